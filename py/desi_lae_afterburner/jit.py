@@ -1,0 +1,23 @@
+"""How this package compiles its Numba kernels."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough freedom to vectorise sums, while NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile ``function`` on first use, with a disk cache where one can be written."""
+    try:
+        return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
+    except RuntimeError:  # Both the installation and the home folder are read-only.
+        return cast(Function, numba.njit(function, **_OPTIONS))

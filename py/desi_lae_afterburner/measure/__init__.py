@@ -1,0 +1,1 @@
+"""Line fits and the quantities derived from them."""

@@ -1,0 +1,1 @@
+"""Jobs over many files: what is current, processes, MPI and the merge."""

@@ -1,0 +1,1 @@
+"""Composites, templates, figures and the inspection page."""

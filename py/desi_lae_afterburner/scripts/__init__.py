@@ -1,0 +1,1 @@
+"""The commands, each with a parse() and a main()."""

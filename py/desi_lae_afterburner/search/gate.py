@@ -1,0 +1,222 @@
+"""The gate: a matched filter that shows the networks where a spectrum has any excess.
+
+One Gaussian filter runs over the continuum-subtracted B arm binned by 1, 2, 4, 8 and 16 pixels,
+which spans lines from unresolved to a quasar's at twice the cost of the finest scale.
+"""
+
+import numpy as np
+
+from ..grid import NBLUE, SEARCH_MAX, STEP, WAVE_MIN
+from ..jit import kernel
+
+NLEVELS = 5
+#: The filter's sigma, in bins of its level.
+FILTER_SIGMA = 1.4
+MAX_PEAKS = 4
+
+#: What the gate reports of each peak.
+PEAK = np.dtype(
+    [
+        ("row", "i8"),
+        ("pixel", "i8"),
+        ("level", "i8"),
+        ("snr", "f4"),
+        ("continuum", "f4"),
+        ("level_snr", "f4", NLEVELS),  # The S/N there at each scale.
+        ("scatter", "f4", 3),  # The row's own scatter at the three finest scales; 1 if white.
+    ],
+    align=True,
+)
+
+_REACH = 4
+_TAPS = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / FILTER_SIGMA) ** 2).astype(np.float32)
+_CELL = 32  # The continuum is a running median of the means of cells this many pixels wide.
+_MEDIAN_CELLS = 11
+_NCELLS = -(-NBLUE // _CELL)
+_PADDED = _NCELLS * _CELL
+_LAST_PIXEL = int((SEARCH_MAX - WAVE_MIN) / STEP) + 8
+# Bright continua are full of significant wiggles. A peak must be this large beside its continuum.
+_MIN_OBSERVED_EW = 4.0
+_MIN_CONTRAST = 0.25
+_MIN_SEPARATION_PIX = 16
+_TINY = np.float32(1e-30)
+_HUGE = np.float32(1e30)
+
+
+def find_peaks(flux: np.ndarray, ivar: np.ndarray, min_snr: float) -> tuple[np.ndarray, np.ndarray]:
+    """Up to MAX_PEAKS peaks for each row, and whether each row has data in the searched range."""
+    peaks = np.zeros(len(flux) * MAX_PEAKS, PEAK)
+    has_data = np.zeros(len(flux), bool)
+    return peaks[: _find_peaks(flux, ivar, min_snr, peaks, has_data)], has_data
+
+
+def width_pix(level: np.ndarray) -> np.ndarray:
+    """The filter's sigma at ``level``, in pixels."""
+    return FILTER_SIGMA * 2.0**level
+
+
+@kernel
+def _find_peaks(
+    flux: np.ndarray, ivar: np.ndarray, min_snr: float, peaks: np.ndarray, has_data: np.ndarray
+) -> int:
+    # Each level's weighted residual and weight, with _REACH zeros on either side.
+    signal = np.zeros((NLEVELS, _PADDED + 2 * _REACH), np.float32)
+    weight = np.zeros_like(signal)
+    snr = np.zeros((NLEVELS, _PADDED), np.float32)
+    cells = np.zeros(_NCELLS, np.float32)
+    found = np.zeros((NLEVELS * _PADDED, 3))
+    count = 0
+    for row in range(len(flux)):
+        has_data[row] = running_continuum(flux[row], ivar[row], cells)
+        _subtract(flux[row], ivar[row], cells, signal[0, _REACH:], weight[0, _REACH:])
+        nfound = 0
+        for level in range(NLEVELS):
+            size = _PADDED >> level
+            if level:
+                _halve(signal[level - 1, _REACH:], signal[level, _REACH:], size)
+                _halve(weight[level - 1, _REACH:], weight[level, _REACH:], size)
+            if _filter(signal[level], weight[level], snr[level], size, np.float32(min_snr)):
+                nfound = _collect(snr[level], weight[level], cells, level, min_snr, found, nfound)
+        if nfound:
+            count = _keep_best(found[:nfound], snr, cells, row, peaks, count)
+    return count
+
+
+@kernel
+def running_continuum(flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray) -> bool:
+    """Fill ``cells`` with the continuum of each cell; say if the searched range has any data."""
+    half = _MEDIAN_CELLS // 2
+    means = np.empty(len(cells) + 2 * half, np.float32)
+    has_data = False
+    # Empty cells count as high and low in turn, which leaves the median to the others.
+    filler = _HUGE
+    for i in range(len(means)):
+        start = (i - half) * _CELL
+        total, weight = np.float32(0), np.float32(0)
+        if start >= 0:
+            f, w = flux[start : start + _CELL], ivar[start : start + _CELL]
+            for j in range(len(f)):
+                total += f[j] * w[j]
+                weight += w[j]
+        if weight > 0:
+            means[i] = total / weight
+            has_data |= start < _LAST_PIXEL
+        else:
+            means[i] = filler
+            filler = -filler
+    # An odd-even sort of every window at once has no branches, and so vectorises.
+    windows = np.empty((_MEDIAN_CELLS, len(cells)), np.float32)
+    for k in range(_MEDIAN_CELLS):
+        window, shifted = windows[k], means[k:]
+        for i in range(len(cells)):
+            window[i] = shifted[i]
+    for sweep in range(_MEDIAN_CELLS):
+        for k in range(sweep % 2, _MEDIAN_CELLS - 1, 2):
+            low, high = windows[k], windows[k + 1]
+            for i in range(len(cells)):
+                a, b = low[i], high[i]
+                low[i], high[i] = (a if a < b else b), (b if a < b else a)
+    for i in range(len(cells)):
+        cells[i] = windows[half, i] if abs(windows[half, i]) < _HUGE else 0
+    return has_data
+
+
+@kernel
+def _subtract(
+    flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray, signal: np.ndarray, weight: np.ndarray
+) -> None:
+    for cell in range(_NCELLS):
+        start = cell * _CELL
+        f, w, s = flux[start : start + _CELL], ivar[start : start + _CELL], signal[start:]
+        level = cells[cell]
+        for j in range(len(f)):
+            s[j] = (f[j] - level) * w[j]
+    for i in range(len(ivar)):
+        weight[i] = ivar[i]
+
+
+@kernel
+def _halve(fine: np.ndarray, coarse: np.ndarray, size: int) -> None:
+    for i in range(size):
+        coarse[i] = fine[2 * i] + fine[2 * i + 1]
+
+
+@kernel
+def _filter(
+    signal: np.ndarray, weight: np.ndarray, snr: np.ndarray, size: int, min_snr: np.float32
+) -> int:
+    """Fill ``snr``, and count the bins above ``min_snr``."""
+    above = np.int32(0)
+    for i in range(size):
+        top, bottom = np.float32(0), _TINY
+        for k in range(2 * _REACH + 1):
+            top += _TAPS[k] * signal[i + k]
+            bottom += _TAPS[k] * _TAPS[k] * weight[i + k]
+        snr[i] = top / np.sqrt(bottom)
+        above = np.int32(above + np.int32(snr[i] > min_snr))
+    return int(above)
+
+
+@kernel
+def _collect(
+    snr: np.ndarray,
+    weight: np.ndarray,
+    cells: np.ndarray,
+    level: int,
+    min_snr: float,
+    found: np.ndarray,
+    count: int,
+) -> int:
+    """Append this level's maxima to ``found`` as (S/N, pixel, level)."""
+    scale = 1 << level
+    area = np.sqrt(2 * np.pi) * FILTER_SIGMA * scale * STEP
+    contrast = max(_MIN_CONTRAST, _MIN_OBSERVED_EW / area)
+    for i in range(_LAST_PIXEL // scale + 1):
+        if snr[i] <= min_snr or snr[i] < snr[i + 1] or (i > 0 and snr[i] <= snr[i - 1]):
+            continue
+        bottom = 0.0
+        for k in range(2 * _REACH + 1):
+            bottom += _TAPS[k] ** 2 * weight[i + k]
+        pixel = i * scale + scale // 2
+        if snr[i] / np.sqrt(bottom) > contrast * cells[pixel // _CELL]:
+            found[count, 0], found[count, 1], found[count, 2] = snr[i], pixel, level
+            count += 1
+    return count
+
+
+@kernel
+def _keep_best(
+    found: np.ndarray, snr: np.ndarray, cells: np.ndarray, row: int, peaks: np.ndarray, count: int
+) -> int:
+    """Append the strongest of ``found`` to ``peaks``, one for each feature of the spectrum."""
+    scatter = [_scatter(snr[level, : _PADDED >> level]) for level in range(3)]
+    for _ in range(MAX_PEAKS):
+        best = np.argmax(found[:, 0])
+        if found[best, 0] <= 0:
+            break
+        pixel, level = int(found[best, 1]), int(found[best, 2])
+        peak = peaks[count]
+        peak["row"], peak["pixel"], peak["level"] = row, pixel, level
+        peak["snr"], peak["continuum"] = found[best, 0], cells[pixel // _CELL]
+        for other in range(NLEVELS):
+            centre, reach = pixel >> other, max(1, (1 << level) >> other)
+            peak["level_snr"][other] = snr[other, max(centre - reach, 0) : centre + reach + 1].max()
+        for other in range(3):
+            peak["scatter"][other] = scatter[other]
+        count += 1
+        for i in range(len(found)):
+            apart = max(_MIN_SEPARATION_PIX, 2 * FILTER_SIGMA * 2 ** max(level, found[i, 2]))
+            if abs(found[i, 1] - pixel) <= apart:
+                found[i, 0] = 0
+    return count
+
+
+@kernel
+def _scatter(snr: np.ndarray) -> float:
+    """The rms of the filtered spectrum, clipped at 3 sigma so that a line adds little."""
+    total, count = np.float32(0), np.float32(0)
+    for i in range(len(snr)):
+        square = snr[i] * snr[i]
+        total += square if square < 9 else np.float32(9)
+        count += np.float32(square > 0)
+    return np.sqrt(total / max(count, 1))

@@ -1,0 +1,87 @@
+"""The two networks. Each returns class logits, then the peak's offset and its log uncertainty."""
+
+import torch
+from torch import Tensor, nn
+
+from . import cutouts
+from .cutouts import NBINS, NCHANNELS, NSCALARS
+
+#: What the identifier can call a peak. NOISE is a fluctuation; FEATURE is anything else that is
+#: no emission line: a cosmic ray, a calibration fault, a gap between absorption bands.
+LABELS = (
+    *("NOISE", "FEATURE"),
+    *("LAE", "AGN", "QSO"),
+    *("OII", "OIII", "BALMER", "CIV", "CIII", "MGII", "OTHER"),
+)
+LYA_LABELS = slice(2, 5)
+INTERLOPER_LABELS = slice(5, None)
+
+
+class Encoder(nn.Module):
+    """Convolutions along a cut-out of shape (batch, bins, channels), the last spanning all of it."""
+
+    def __init__(self, bins: int, channels: list[int], strides: list[int], features: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for before, after, stride in zip(channels, channels[1:], strides):
+            size, padding = (5, 2) if stride == 1 else (4, 1)
+            layers += [nn.Conv2d(before, after, (1, size), (1, stride), (0, padding)), nn.ReLU(True)]
+            bins //= stride
+        # On a CPU, channels-last Conv2d is several times faster than Conv1d.
+        self.convolutions = nn.Sequential(*layers)
+        self.summary = nn.Linear(bins * channels[-1], features)
+
+    def forward(self, cutout: Tensor) -> Tensor:
+        maps = self.convolutions(cutout.contiguous().unsqueeze(1).permute(0, 3, 1, 2))
+        return self.summary(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+
+
+class Head(nn.Module):
+    """Two hidden layers. The scalars also reach the outputs directly, since odds follow S/N."""
+
+    def __init__(self, features: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(features + NSCALARS, hidden)
+        self.second = nn.Linear(hidden, hidden)
+        self.last = nn.Linear(hidden + NSCALARS, outputs)
+
+    def forward(self, scalars: Tensor, *features: Tensor) -> Tensor:
+        hidden = nn.functional.silu(self.first(torch.cat([scalars, *features], 1)))
+        hidden = hidden + nn.functional.silu(self.second(hidden))
+        return self.last(torch.cat([scalars, hidden], 1))
+
+
+class Finder(nn.Module):
+    """From the B arm alone: could this peak be Lyman alpha (class 1), and where is its top?"""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.zooms = Encoder(NBINS, [len(cutouts.ZOOMS) * NCHANNELS, 16, 32], [2, 2], 64)
+        self.head = Head(64, 64, 2 + 2)
+
+    def forward(self, scalars: Tensor, zooms: Tensor) -> Tensor:
+        return self.head(scalars, self.zooms(zooms.transpose(1, 2).flatten(2)))
+
+
+class Identifier(nn.Module):
+    """From all the arms: which of LABELS is this peak, and where exactly is its top?"""
+
+    def __init__(self, channels: int, hidden: int) -> None:
+        super().__init__()
+        half = hidden // 2
+        self.close = Encoder(NBINS, [NCHANNELS, channels, 2 * channels, 2 * channels], [1, 2, 2], half)
+        self.near = Encoder(NBINS, [NCHANNELS, channels, channels], [2, 2], half)
+        self.whole = Encoder(cutouts.WHOLE_BINS, [NCHANNELS, *[channels] * 3], [2, 2, 2], half)
+        self.companion = nn.Linear(cutouts.COMPANION_BINS * NCHANNELS, channels)
+        self.companions = nn.Linear(cutouts.NCOMPANIONS * channels, half)
+        self.head = Head(4 * half, hidden, len(LABELS) + 2)
+
+    def forward(self, scalars: Tensor, zooms: Tensor, whole: Tensor, companions: Tensor) -> Tensor:
+        each = self.companion(companions.flatten(2)).relu()
+        return self.head(
+            scalars,
+            self.close(zooms[:, 0]),
+            self.near(zooms[:, 1]),
+            self.whole(whole),
+            self.companions(each.flatten(1)).relu(),
+        )

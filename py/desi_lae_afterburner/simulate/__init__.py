@@ -1,0 +1,1 @@
+"""Mock DESI spectra with known answers."""

@@ -1,0 +1,75 @@
+"""Lyman-alpha profiles, and the intergalactic absorption blueward of them."""
+
+import numpy as np
+from numpy.random import Generator
+
+from ..grid import NPIX, STEP, WAVE_MIN
+from ..lines import C_KMS, LYA
+from .shapes import WAVE, chance, field, log_uniform, scatter, troughs, uniform
+
+_VELOCITY_STEP = 15.0
+_VELOCITY = np.arange(-2400, 2401, _VELOCITY_STEP)
+_LYB, _LYMAN_LIMIT = 1025.72, 911.75
+_MEAN_DEPTH = (0.00554 * (WAVE / LYA) ** 3.182).astype(np.float32)
+
+
+def galaxy_line(rng: Generator, wave: float) -> np.ndarray:
+    """A galaxy's line of unit flux with its red peak at ``wave``: single, skewed or double."""
+    fwhm = min(max(270 * scatter(rng, 0.19), 90), 750)
+    skew = uniform(rng, -0.1, 0.1) if chance(rng, 0.12) else uniform(rng, 0.05, 0.65)
+    profile = _peak(rng, _VELOCITY, fwhm, skew)
+    if chance(rng, 0.55):
+        apart = min(max(uniform(rng, 0.9, 2.4) * fwhm, 150), 900)
+        strength = uniform(rng, 0.5, 1.3) if chance(rng, 0.12) else log_uniform(rng, 0.05, 0.6)
+        blue = _peak(rng, -_VELOCITY - apart, fwhm * uniform(rng, 0.6, 1.4), uniform(rng, 0, 0.6))
+        profile += strength * blue
+    if chance(rng, 0.2):  # A shoulder or a third peak.
+        shifted = _VELOCITY - uniform(rng, -400, 600)
+        profile += uniform(rng, 0.05, 0.4) * _peak(rng, shifted, uniform(rng, 100, 400), 0)
+    if chance(rng, 0.3):  # Scattering wings.
+        wings = _peak(rng, _VELOCITY + uniform(rng, -100, 250), uniform(rng, 600, 1300), 0)
+        profile += uniform(rng, 0.01, 0.1) * wings
+    if chance(rng, 0.35):  # Clumpy gas.
+        profile *= np.exp(uniform(rng, 0.03, 0.2) * field(rng, 4, len(profile)))
+    return _onto_grid(profile, wave)
+
+
+def _peak(rng: Generator, velocity: np.ndarray, fwhm: float, skew: float) -> np.ndarray:
+    """A peak of height 1 whose red side is the wider, and anything from Gaussian to exponential."""
+    red = velocity > 0
+    distance = np.abs(velocity) / np.where(red, fwhm / 2 * (1 + skew), fwhm / 2 * (1 - skew))
+    power = np.where(red, uniform(rng, 1.1, 2.2), uniform(rng, 1.5, 2.4))
+    return np.exp2(-(distance**power))
+
+
+def _onto_grid(profile: np.ndarray, wave: float) -> np.ndarray:
+    edges = (wave * (1 + (_VELOCITY + _VELOCITY_STEP / 2) / C_KMS) - WAVE_MIN) / STEP
+    first, last = max(int(edges[0]), 0), max(int(edges[-1]) + 1, 0)
+    below = np.interp(np.arange(first, last + 1) - 0.5, edges, np.cumsum(profile) / profile.sum())
+    spectrum = np.zeros(NPIX, np.float32)
+    spectrum[first:last] = np.diff(below) / STEP
+    return spectrum
+
+
+def forest(rng: Generator, z: float) -> np.ndarray:
+    """The transmission along one random sight line to redshift ``z``."""
+    transmission = np.ones(NPIX, np.float32)
+    lumpiness = uniform(rng, 0.8, 1.9) if chance(rng, 0.8) else 0.0
+    strength = uniform(rng, 0.6, 1.4) * (1 + 0.15 * lumpiness**2)
+    for rest, share in ((LYA, 1.0), (_LYB, 0.4)):
+        size = int(np.searchsorted(WAVE, np.float32(rest * (1 + z))))
+        density = 0.8 * field(rng, 1, size) + 0.6 * field(rng, 4, size)
+        depth = _MEAN_DEPTH[:size] * np.exp(lumpiness * density - 0.25 * lumpiness**2)
+        transmission[:size] *= np.exp(-share * strength * depth)
+    transmission[WAVE < _LYMAN_LIMIT * (1 + z)] *= rng.random() ** 2
+    if chance(rng, 0.15):  # A damped absorber.
+        transmission *= troughs([LYA * (1 + z) * uniform(rng, 0.8, 1)], uniform(rng, 200, 1200), 6)
+    return transmission
+
+
+def top_pixel(line: np.ndarray) -> float:
+    """The fractional pixel of a smooth line's highest peak."""
+    i = min(max(int(line.argmax()), 1), len(line) - 2)
+    left, middle, right = (float(value) for value in line[i - 1 : i + 2])
+    curvature = 2 * middle - left - right
+    return i + (min(max(0.5 * (right - left) / curvature, -1), 1) if curvature > 0 else -1)

@@ -1,0 +1,68 @@
+"""Thresholds and calibration, from simulated examples that the networks were not trained on."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ..search.detect import probabilities
+from ..search.model import Calibration, Model
+from ..search.networks import LABELS, LYA_LABELS
+from ..simulate.sample import MIXES
+from ..stats import nmad
+from .examples import Examples
+from .fit import is_lya
+from .recipe import TRAINING_MIX
+
+_FINDER_LOSS = 0.002  # The share of clear lines that the finder may drop.
+_CLEAR_SNR = 7
+_PRIOR_PULL = 0.3  # Holds a rare label's shift near its prior, in units of examples.
+
+
+def calibrate_finder(model: Model, examples: Examples) -> None:
+    """Pass as few peaks as will keep nearly every clear, narrow Lyman-alpha line."""
+    answers = examples.answers
+    clear = is_lya(answers["label"]) & (answers["true_snr"] > _CLEAR_SNR) & (answers["kind"] != "qso")
+    output = model.run(model.finder, examples[clear].inputs)
+    logit = np.quantile(output[:, 1] - output[:, 0], _FINDER_LOSS)
+    model.thresholds = replace(model.thresholds, finder_logit=float(logit))
+
+
+def calibrate_identifier(model: Model, examples: Examples, purity: float) -> None:
+    """Correct the odds from TRAINING_MIX to the reference mix, and cut them to give ``purity``."""
+    examples = examples[examples.answers["peak_snr"] > model.thresholds.gate_snr]
+    answers, output = examples.answers, model.run(model.identifier, examples.inputs)
+    weights = np.array([MIXES["reference"][kind] / TRAINING_MIX[kind] for kind in answers["kind"]])
+    weights /= weights.mean()
+    scale, shifts = _fit_odds(output[:, :-2], answers["label"], weights)
+    clear = (answers["label"] == LABELS.index("LAE")) & (answers["true_snr"] > _CLEAR_SNR)
+    pulls = ((output[:, -2] - answers["offset"]) / np.exp(output[:, -1]))[clear]
+    model.calibration = Calibration(scale, shifts, float(nmad(pulls)))
+
+    # Calibrated odds give the purity with far less noise than a count of false lines would.
+    chances = probabilities(output, model.calibration)[:, LYA_LABELS]
+    galaxies = chances.argmax(axis=1) == 0
+    order = np.argsort(-chances[galaxies].sum(axis=1))
+    chance, weight = chances[galaxies].sum(axis=1)[order], weights[galaxies][order]
+    pure_enough = np.cumsum(chance * weight) >= purity * np.cumsum(weight)
+    cut = chance[pure_enough].min(initial=0.99)
+    model.thresholds = replace(model.thresholds, min_prob=float(np.clip(cut, 0.5, 0.99)))
+
+
+def _fit_odds(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, tuple]:
+    """The scale and the shift for each label that fit the weighted labels best."""
+    counts = np.bincount(labels, minlength=len(LABELS))
+    prior = torch.tensor(np.log((np.bincount(labels, weights, len(LABELS)) + 1) / (counts + 1)))
+    shifts, log_scale = prior.clone().requires_grad_(), torch.zeros((), requires_grad=True)
+    x, y, w = torch.tensor(logits).double(), torch.tensor(labels.copy()), torch.tensor(weights)
+    optimizer = torch.optim.LBFGS([shifts, log_scale], max_iter=60, line_search_fn="strong_wolfe")
+
+    def closure() -> torch.Tensor:
+        optimizer.zero_grad()
+        each = torch.nn.functional.cross_entropy(log_scale.exp() * x + shifts, y, reduction="none")
+        value = (each @ w + _PRIOR_PULL * ((shifts - prior) ** 2).sum()) / len(y)
+        value.backward()
+        return value
+
+    optimizer.step(closure)
+    return log_scale.exp().item(), tuple(shifts.tolist())

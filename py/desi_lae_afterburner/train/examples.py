@@ -1,0 +1,121 @@
+"""Training examples: the networks' inputs for each peak, labelled from the truth."""
+
+import multiprocessing
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+
+from ..grid import pixel_of, wave_of
+from ..lines import BALMER, C_KMS, CENTRE, LYA, NEIII, OIII
+from ..search.cutouts import Inputs
+from ..search.detect import offset_unit, propose, scan
+from ..search.model import Model
+from ..search.networks import LABELS
+from ..simulate.sample import Sample, draw_kinds, simulate
+
+#: Below the search's gate, so that the networks meet enough noise to learn how its odds fall.
+TRAINING_GATE_SNR = 4.5
+_SPECTRA_PER_TASK = 1000
+_MIN_VISIBLE_SNR = 2.5
+_NAMED_LINES = [
+    *[(CENTRE[name], name) for name in ("OII", "CIV", "CIII", "MGII")],
+    *[(wave, "OIII") for wave in OIII],
+    *[(wave, "BALMER") for wave in BALMER],
+    *[(CENTRE[name], "OTHER") for name in ("NV", "SIIV", "HEII")],
+    *[(wave, "OTHER") for wave in (1033.8, 2326.4, 2423.8, 3426.8, NEIII, 3934.8, 4687.0)],
+]
+_NAMED_WAVES = np.array([wave for wave, _ in _NAMED_LINES])
+_NAMED_LABELS = np.array([LABELS.index(name) for _, name in _NAMED_LINES])
+
+_ANSWER = np.dtype(
+    [
+        ("label", "i8"),  # An index of LABELS.
+        ("offset", "f4"),  # To the true top, in the networks' units; NaN if there is none.
+        ("kind", "U9"),
+        ("true_snr", "f4"),
+        ("peak_snr", "f4"),
+    ]
+)
+
+
+@dataclass
+class Examples:
+    """Inputs (float16, to halve the memory) and the right answer for each."""
+
+    inputs: Inputs
+    answers: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Examples":
+        return Examples(tuple(part[chosen] for part in self.inputs), self.answers[chosen])
+
+
+Maker = Callable[[Sample, Model], Examples]
+
+
+def join(parts: Iterable[Examples]) -> Examples:
+    """All of ``parts`` as one."""
+    inputs, answers = zip(*((part.inputs, part.answers) for part in parts))
+    return Examples(tuple(map(np.concatenate, zip(*inputs))), np.concatenate(answers))
+
+
+def finder_examples(sample: Sample, model: Model) -> Examples:
+    """One example for each peak that the gate finds."""
+    found = scan(sample.source, np.arange(len(sample.truth)), TRAINING_GATE_SNR)
+    return _labelled(found.inputs, found.peaks, sample.truth)
+
+
+def identifier_examples(sample: Sample, model: Model) -> Examples:
+    """One example for each peak that the model's finder proposes."""
+    found = scan(sample.source, np.arange(len(sample.truth)), TRAINING_GATE_SNR)
+    proposals = propose(sample.source, found, model)
+    return join(_labelled(part.inputs(), part.peaks, sample.truth) for part in proposals)
+
+
+def simulated_examples(
+    make: Maker, model: Model, mix: Mapping[str, float], size: int, seed: list[int], workers: int
+) -> Examples:
+    """Examples from ``size`` new spectra. The number of workers does not change them."""
+    starts = range(0, size, _SPECTRA_PER_TASK)
+    tasks = [([*seed, start], min(_SPECTRA_PER_TASK, size - start)) for start in starts]
+    work = partial(_simulate_task, make, model, mix)
+    if workers == 1 or len(tasks) == 1:
+        return join(map(work, tasks))
+    with multiprocessing.get_context("fork").Pool(workers, torch.set_num_threads, (1,)) as pool:
+        return join(pool.imap(work, tasks, chunksize=max(min(len(tasks) // (4 * workers), 8), 1)))
+
+
+def _simulate_task(
+    make: Maker, model: Model, mix: Mapping[str, float], task: tuple[list[int], int]
+) -> Examples:
+    rng = np.random.default_rng(task[0])
+    return make(simulate(rng, draw_kinds(rng, mix, task[1])), model)
+
+
+def _labelled(inputs: Inputs, peaks: np.ndarray, truth: np.ndarray) -> Examples:
+    truth, wave = truth[peaks["row"]], wave_of(peaks["pixel"])
+    kind = truth["KIND"]
+    labels = np.where(kind == "elg", LABELS.index("NOISE"), LABELS.index("FEATURE"))
+
+    apart_kms = C_KMS * np.abs(wave[:, None] / (1 + truth["Z"][:, None]) / _NAMED_WAVES - 1)
+    named = (kind != "elg") & (apart_kms.min(axis=1) < 300 + 1.5 * truth["SIGMA"])
+    labels[named] = _NAMED_LABELS[apart_kms.argmin(axis=1)][named]
+
+    top = LYA * (1 + truth["Z_LYA"])
+    reach_kms = np.where(kind == "qso", 3000, np.maximum(1000, 2 * truth["SIGMA"]))
+    # An inspected line has no true S/N (NaN): it is visible, but its exact top is unknown.
+    is_lya = (C_KMS * np.abs(wave / top - 1) < reach_kms) & ~(truth["LYA_SNR"] < _MIN_VISIBLE_SNR)
+    for name in ("LAE", "AGN", "QSO"):
+        labels[is_lya & (kind == name.lower())] = LABELS.index(name)
+
+    answers = np.zeros(len(peaks), _ANSWER)
+    answers["label"], answers["kind"] = labels, kind
+    answers["true_snr"], answers["peak_snr"] = truth["LYA_SNR"], peaks["snr"]
+    offset = (pixel_of(top) - peaks["pixel"]) / offset_unit(peaks)
+    answers["offset"] = np.where(is_lya & np.isfinite(truth["LYA_SNR"]), offset, np.nan)
+    return Examples(tuple(part.astype(np.float16) for part in inputs), answers)

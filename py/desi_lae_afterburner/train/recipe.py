@@ -1,0 +1,26 @@
+"""The settings of a training run. Every model file records its own."""
+
+from dataclasses import dataclass
+
+#: Rich in the rare kinds, yet half plain noise, whose rare high peaks limit the purity.
+TRAINING_MIX = {
+    **{"lae": 16.0, "agn": 5, "qso": 3, "agn_lowz": 3, "qso_lowz": 3, "qso_highz": 1},
+    **{"oii": 4.5, "cosmic": 4, "artefact": 2, "star": 6, "galaxy": 2.5, "elg": 50},
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults make the model that ships in the package."""
+
+    seed: int = 1
+    spectra: int = 3_000_000  #: Simulated to train the identifier; the other steps use fewer.
+    epochs: int = 10
+    learning_rate: float = 3e-3
+    weight_decay: float = 0.05
+    channels: int = 16
+    hidden: int = 192
+    purity: float = 0.996  #: The purity, on the reference mix, that sets the cut on LAE_PROB.
+
+
+FINE_TUNING = Recipe(spectra=60_000, epochs=4, learning_rate=4e-4)
