@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from ..datamodel import TRUTH, empty_table
 from ..grid import CAMERAS, NBLUE, NDIAG, STEP, WAVE_MIN
 from ..lines import C_KMS, LYA
 from ..spectra import ArraySource
@@ -25,18 +26,6 @@ MIXES: dict[str, dict[str, float]] = {
         **{"oii": 8, "cosmic": 4, "artefact": 3, "star": 8, "galaxy": 8, "elg": 30},
     },
 }
-
-TRUTH = np.dtype(
-    [
-        ("KIND", "U9"),
-        ("Z", "f8"),
-        ("SIGMA", "f4"),
-        ("Z_LYA", "f8"),
-        ("LYA_FLUX", "f4"),
-        ("LYA_SNR", "f4"),
-        ("LYA_FWHM", "f4"),
-    ]
-)
 
 
 @dataclass
@@ -61,7 +50,7 @@ def simulate(rng: Generator, kinds: Sequence[str], flawless: bool = False) -> Sa
 
     flux, ivar, mask = (for_each_camera(dtype) for dtype in (np.float32, np.float32, np.uint32))
     lsf = {arm: np.zeros((size, NDIAG, 1), np.float32) for arm in CAMERAS}
-    truth = np.zeros(size, TRUTH)
+    truth = empty_table(TRUTH, size)
     for row, kind in enumerate(kinds):
         emitter, exposure = KINDS[kind](rng), instrument.draw_exposure(rng)
         anchor = instrument.blur(emitter.anchor, exposure.lsf["B"], "B")

@@ -1,0 +1,61 @@
+"""Files that appear whole or not at all, even if the writer is killed or has a twin."""
+
+import glob
+import os
+import secrets
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ..errors import LaeError, blaming
+
+# A finishing twin sweeps our temporary file away; each can do so only once.
+_ATTEMPTS = 20
+
+
+def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Make ``path``'s folder, and refuse now if the file could not or must not be written."""
+    if path.is_dir():
+        raise LaeError(f"{path}: the output is a folder; give a file name")
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise LaeError(f"{path}: the output would replace an input")
+    with blaming(path, "cannot write the output"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        probe = _temporary(path)
+        probe.touch()
+        probe.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
+    """Have ``write`` make the file under a temporary name, then rename it to ``path``."""
+    with blaming(path, "cannot write the output"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            temporary = _temporary(path)
+            temporary.touch()
+            try:
+                write(temporary)
+                os.replace(temporary, path)
+                break
+            except OSError:
+                if temporary.exists() or not attempts_left:
+                    raise
+            finally:
+                temporary.unlink(missing_ok=True)
+    sweep(path)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    write_atomically(path, lambda temporary: temporary.write_bytes(content))
+
+
+def sweep(path: Path) -> None:
+    """Remove what killed writers of ``path`` left behind. File locks do not work on DESI's disks."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+        with suppress(OSError):
+            leftover.unlink()
+
+
+def _temporary(path: Path) -> Path:
+    """A name that matches no glob for a finished file."""
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")

@@ -1,0 +1,93 @@
+"""Catalog columns from the direct measurements: redshifts, ratios, EW and luminosity."""
+
+from functools import cache
+
+import numpy as np
+from numpy.polynomial import Chebyshev
+
+from ..datamodel import COMPANION_LINES
+from ..lines import C_KMS, LYA
+
+#: Published mean offsets of a galaxy's red peak from systemic run from 175 to 235 km/s.
+LYA_OFFSET_KMS = 205.0
+_OFFSET_SCATTER_KMS = {"LAE": 100.0, "AGN": 200.0, "QSO": 700.0}
+_CONTINUUM_SNR, _LIMIT_SIGMAS = 3.0, 2.0
+_MAX_EBV = 100.0  # The dust map's highest values are below this.
+
+
+def systemic_guess(z_lya: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The systemic redshift to expect from Lyman alpha's alone."""
+    return (1 + z_lya) / (1 + (classes == "LAE") * LYA_OFFSET_KMS / C_KMS) - 1
+
+
+def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> None:
+    """Fill in catalog ``rows``, which have their LAE_CLASS and Z_LYA, from their MEASUREMENTs."""
+    pairs = {"LYA_FLUX": "flux", "LYA_SIGMA": "sigma_kms", "LYA_BOXFLUX": "box", "LYA_CONT": "continuum"}
+    for column, name in pairs.items():
+        rows[column], rows[f"{column}_IVAR"] = measured[name].T
+    for n, line in enumerate(COMPANION_LINES):
+        rows[f"{line}_FLUX"], rows[f"{line}_FLUX_IVAR"] = measured["companions"][:, n].T
+    rows["LYA_SNR"] = measured["flux"][:, 0] * np.sqrt(measured["flux"][:, 1])
+    rows["LYA_CHI2"] = measured["chi2"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        _fill_systemic(rows, measured["z_sys"])
+        _fill_equivalent_width(rows, measured["box"], measured["continuum"])
+        _fill_luminosity(rows, measured["box"], ebv)
+        civ = measured["companions"][:, COMPANION_LINES.index("CIV")]
+        rows["CIV_LYA_RATIO"], rows["CIV_LYA_RATIO_ERR"] = _ratio(civ, measured["flux"])
+
+
+def log_dust_transmission(wave: np.ndarray, ebv: np.ndarray) -> np.ndarray:
+    """log10 of the Milky Way's transmission (Fitzpatrick 1999); 0 where ``ebv`` is no number."""
+    usable = (ebv > 0) & (ebv <= _MAX_EBV)
+    return np.interp(wave, *_extinction_curve()) * np.where(usable, ebv, 0)
+
+
+@cache
+def _extinction_curve() -> tuple[np.ndarray, np.ndarray]:
+    from desiutil.dust import dust_transmission
+
+    wave = np.linspace(3500, 9900, 641)
+    return wave, np.log10(dust_transmission(wave, 1.0))
+
+
+@cache
+def _log_area_cm2() -> Chebyshev:
+    """log10(4 pi D_L^2) against z. Astropy integrates anew for every redshift."""
+    from astropy.cosmology import Planck18
+
+    def exact(z: np.ndarray) -> np.ndarray:
+        return np.log10(4 * np.pi * Planck18.luminosity_distance(z).to_value("cm") ** 2)
+
+    return Chebyshev.interpolate(exact, 7, domain=(1.8, 3.8))
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ratio of two (value, ivar) pairs and its error; NaN unless both were measured."""
+    ratio = np.where((top[:, 1] > 0) & (bottom[:, 1] > 0), top[:, 0] / bottom[:, 0], np.nan)
+    return ratio, np.sqrt(1 / top[:, 1] + ratio**2 / bottom[:, 1]) / np.abs(bottom[:, 0])
+
+
+def _fill_systemic(rows: np.ndarray, z_sys: np.ndarray) -> None:
+    z, classes, seen = rows["Z_LYA"], rows["LAE_CLASS"], z_sys[:, 1] > 0
+    scatter = np.array([_OFFSET_SCATTER_KMS[name] for name in classes]) * (1 + z) / C_KMS
+    rows["Z_SYS"] = np.where(seen, z_sys[:, 0], systemic_guess(z, classes))
+    rows["Z_SYS_ERR"] = np.where(seen, z_sys[:, 1] ** -0.5, np.hypot(rows["Z_LYA_ERR"], scatter))
+
+
+def _fill_equivalent_width(rows: np.ndarray, box: np.ndarray, continuum: np.ndarray) -> None:
+    stretch, (level, level_ivar) = 1 + rows["Z_LYA"], continuum.T
+    ew, error = _ratio(box, continuum)
+    measured = (box[:, 1] > 0) & (level_ivar > 0)
+    detected = measured & (level * np.sqrt(level_ivar) > _CONTINUUM_SNR)
+    rows["LYA_EW"] = np.where(detected, ew / stretch, 0)
+    rows["LYA_EW_IVAR"] = np.where(detected, (stretch / error) ** 2, 0)
+    limit = box[:, 0] / (np.maximum(level, 0) + _LIMIT_SIGMAS / np.sqrt(level_ivar)) / stretch
+    rows["LYA_EW_LIMIT"] = np.where(measured & ~detected, np.maximum(limit, 0), 0)
+
+
+def _fill_luminosity(rows: np.ndarray, box: np.ndarray, ebv: np.ndarray) -> None:
+    z, flux = rows["Z_LYA"], np.where(box[:, 0] > 0, box[:, 0], np.nan)
+    dust = log_dust_transmission(LYA * (1 + z), ebv)
+    rows["LYA_LOGLUM"] = np.log10(flux) - 17 - dust + _log_area_cm2()(z)
+    rows["LYA_LOGLUM_ERR"] = 1 / (np.log(10) * flux * np.sqrt(box[:, 1]))

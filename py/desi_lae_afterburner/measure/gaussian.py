@@ -1,0 +1,190 @@
+"""Numba kernels that fit a pixel-integrated Gaussian, or doublet, through a resolution matrix.
+
+Everything is in pixels: a flux is the sum of the line's pixel values. ``members`` lists the
+lines of a multiplet as (wavelength over the first one's, share of the flux).
+"""
+
+import math
+
+import numpy as np
+
+from ..grid import NDIAG, STEP, WAVE_MIN, lsf_taps
+from ..jit import kernel
+
+SINGLE = np.array([[1.0, 1.0]])
+#: The order of the parameters.
+FLUX, CENTRE, SIGMA, CONTINUUM = range(4)
+#: Any narrower line gives the same pixels.
+MIN_SIGMA = 0.25
+
+_NOMINAL_LSF = lsf_taps()
+_HALF = NDIAG // 2
+_ORIGIN = WAVE_MIN / STEP
+_MAX_STEPS = 100
+_TOLERANCE = 1e-6  # In chi-squared: a thousandth of a standard deviation.
+
+
+@kernel
+def profile(
+    diagonals: np.ndarray, first: int, centre: float, sigma: float, members: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill ``out`` (3, pixels from ``first``): a unit line, and its slopes in centre and sigma."""
+    out[:] = 0
+    size, npix = out.shape[1], diagonals.shape[1]
+    for m in range(len(members)):
+        ratio, share = members[m, 0], members[m, 1]
+        mean, width = (centre + _ORIGIN) * ratio - _ORIGIN, sigma * ratio
+        start = max(int(mean - 6 * width) - 1, first - _HALF)
+        u = (start - 0.5 - mean) / width
+        below, density = math.erf(u / math.sqrt(2)), math.exp(-0.5 * u * u)
+        for j in range(start, min(int(mean + 6 * width) + 2, first + size + _HALF)):
+            v = (j + 0.5 - mean) / width
+            above, next_density = math.erf(v / math.sqrt(2)), math.exp(-0.5 * v * v)
+            norm = share / (sigma * math.sqrt(2 * math.pi))
+            value = 0.5 * share * (above - below)
+            by_centre = norm * (density - next_density)
+            by_sigma = norm * (u * density - v * next_density)
+            u, below, density = v, above, next_density
+            # Column j of the matrix is diagonals[:, j], and spreads to pixels j - 5 ... j + 5.
+            # Coadds zero it where pixel j is masked, though light from there still spreads.
+            total = 0.0
+            if 0 <= j < npix:
+                for k in range(NDIAG):
+                    total += diagonals[k, j]
+            known = 0.01 < total < 2
+            for k in range(max(first + _HALF - j, 0), min(first + size + _HALF - j, NDIAG)):
+                spread = diagonals[k, j] if known else _NOMINAL_LSF[k]
+                i = j + k - _HALF - first
+                out[0, i] += spread * value
+                out[1, i] += spread * by_centre
+                out[2, i] += spread * by_sigma
+
+
+@kernel
+def window(centre: float, reach: float, npix: int) -> tuple[int, int]:
+    """The pixels within ``reach`` of ``centre``, as the ends of a slice."""
+    return min(max(int(centre - reach), 0), npix), min(max(int(centre + reach) + 1, 0), npix)
+
+
+@kernel
+def fit_flux(flux: np.ndarray, ivar: np.ndarray, shape: np.ndarray) -> tuple[float, float, float]:
+    """The flux, its ivar and the continuum, for a line of known ``shape`` on a flat continuum."""
+    w, ws, wss, wf, wsf = 0.0, 0.0, 0.0, 0.0, 0.0
+    for i in range(len(flux)):
+        w += ivar[i]
+        ws += ivar[i] * shape[i]
+        wss += ivar[i] * shape[i] ** 2
+        wf += ivar[i] * flux[i]
+        wsf += ivar[i] * shape[i] * flux[i]
+    if not w * wss - ws * ws > 1e-9 * w * wss:
+        return 0.0, 0.0, 0.0
+    weight = wss - ws * ws / w
+    line = (wsf - ws * wf / w) / weight
+    return line, weight, (wf - line * ws) / w
+
+
+@kernel
+def covered_share(ivar: np.ndarray, shape: np.ndarray) -> float:
+    """How much of a unit line falls on pixels with data."""
+    share = 0.0
+    for i in range(len(ivar)):
+        share += shape[i] if ivar[i] > 0 else 0.0
+    return share
+
+
+@kernel
+def fit_line(
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    diagonals: np.ndarray,
+    centre: float,
+    sigma: float,
+    reach: float,
+    members: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Fit within ``reach`` of ``centre`` by Levenberg-Marquardt, from ``centre`` and ``sigma``.
+
+    Returns the four parameters, their ivars (zeros if the fit failed), and the chi-squared per
+    degree of freedom.
+    """
+    first, last = window(centre, reach, len(flux))
+    flux, ivar = flux[first:last], ivar[first:last]
+    lower = np.array([-np.inf, centre - reach / 2, MIN_SIGMA, -np.inf])
+    upper = np.array([np.inf, centre + reach / 2, reach / 2, np.inf])
+    shape = np.zeros((3, last - first))
+    profile(diagonals, first, centre, sigma, members, shape)
+    line, weight, continuum = fit_flux(flux, ivar, shape[0])
+    best, ivars = np.array([line, centre, sigma, continuum]), np.zeros(4)
+    freedom = np.count_nonzero(ivar) - 4
+    if weight == 0 or freedom < 1:
+        return best, ivars, 0.0
+
+    curvature, slope, trial = np.zeros((4, 4)), np.zeros(4), best.copy()
+    new_curvature, new_slope, system = np.zeros((4, 4)), np.zeros(4), np.zeros((4, 4))
+    chi2, damping = _normal_equations(flux, ivar, shape, best, curvature, slope), 1e-3
+    for _ in range(_MAX_STEPS):
+        for p in range(4):
+            for q in range(4):
+                system[p, q] = curvature[p, q]
+            held = (best[p] <= lower[p] and slope[p] < 0) or (best[p] >= upper[p] and slope[p] > 0)
+            system[p, p] *= 1e12 if held else 1 + damping
+        if not _invert(system):
+            return best, ivars, 0.0
+        for p in range(4):
+            step = 0.0
+            for q in range(4):
+                step += system[p, q] * slope[q]
+            trial[p] = min(max(best[p] + step, lower[p]), upper[p])
+        profile(diagonals, first, trial[CENTRE], trial[SIGMA], members, shape)
+        gain = chi2 - _normal_equations(flux, ivar, shape, trial, new_curvature, new_slope)
+        if gain > 0:
+            best, trial, chi2 = trial, best, chi2 - gain
+            curvature, new_curvature, slope, new_slope = new_curvature, curvature, new_slope, slope
+        damping *= 0.2 if gain > 0 else 10
+        if abs(gain) < _TOLERANCE:
+            break
+    if _invert(curvature):
+        for p in range(4):
+            ivars[p] = 1 / curvature[p, p]
+    return best, ivars, chi2 / freedom
+
+
+@kernel
+def _normal_equations(
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    shape: np.ndarray,
+    parameters: np.ndarray,
+    curvature: np.ndarray,
+    slope: np.ndarray,
+) -> float:
+    """Fill in J'WJ and J'Wr, and return the chi-squared."""
+    curvature[:], slope[:], chi2 = 0, 0, 0.0
+    line = parameters[FLUX]
+    for i in range(len(flux)):
+        residual = flux[i] - line * shape[0, i] - parameters[CONTINUUM]
+        jacobian = (shape[0, i], line * shape[1, i], line * shape[2, i], 1.0)
+        chi2 += ivar[i] * residual**2
+        for p in range(4):
+            slope[p] += ivar[i] * jacobian[p] * residual
+            for q in range(4):
+                curvature[p, q] += ivar[i] * jacobian[p] * jacobian[q]
+    return chi2
+
+
+@kernel
+def _invert(matrix: np.ndarray) -> bool:
+    """Invert a positive-definite matrix in place. LAPACK's call alone would cost more."""
+    for k in range(4):
+        pivot = matrix[k, k]
+        if not 0 < pivot < np.inf:
+            return False
+        matrix[k, k] = 1
+        for q in range(4):
+            matrix[k, q] /= pivot
+        for p in range(4):
+            if p != k:
+                factor, matrix[p, k] = matrix[p, k], 0
+                for q in range(4):
+                    matrix[p, q] -= factor * matrix[k, q]
+    return True

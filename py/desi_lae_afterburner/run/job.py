@@ -1,0 +1,114 @@
+"""One job: a coadd in, its catalog out, unless that is current."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from desiutil.log import get_logger
+
+from .. import targets
+from ..errors import LaeError
+from ..io.atomic import check_writable, sweep
+from ..io.catalog import Provenance, read_header, write_catalog
+from ..io.coadd import Coadd
+from ..io.fits import Cards, FitsFile
+from ..pipeline import search, start_catalog
+from ..search.model import Model
+
+
+@dataclass(frozen=True)
+class Job:
+    """The files of one search."""
+
+    coadd: Path
+    redrock: Path | None
+    output: Path
+
+    @property
+    def size(self) -> int:
+        """A measure of the work: the coadd's bytes."""
+        try:
+            return self.coadd.stat().st_size
+        except OSError:
+            return 0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What all the jobs of a run share."""
+
+    model: Model
+    selection: str = "all"
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job ended: failed if it has an error, else skipped or written."""
+
+    job: Job
+    error: str = ""
+    skipped: bool = False
+    classes: Counter[str] = field(default_factory=Counter)
+
+
+def run_job(job: Job, settings: Settings) -> Outcome:
+    """Do one job. No failure escapes, so that none can stop the other jobs."""
+    try:
+        checksum = settings.model.checksum
+        wanted = Provenance.of_files(job.coadd, job.redrock, checksum, settings.selection)
+        if not settings.overwrite and _provenance(job.output) == wanted:
+            sweep(job.output)
+            return Outcome(job, skipped=True)
+        check_writable(job.output, [job.coadd, job.redrock])
+        catalog = _make_catalog(job, settings, wanted)
+        return Outcome(job, classes=Counter(catalog["LAE_CLASS"].tolist()))
+    except LaeError as error:
+        return Outcome(job, str(error))
+    except Exception as error:
+        get_logger().debug("Traceback for %s", job.coadd, exc_info=True)
+        return Outcome(job, f"{job.coadd}: unexpected {error!r}")
+
+
+def model_cards(model: Model) -> Cards:
+    """The header keywords that name a model and its thresholds."""
+    cuts = model.thresholds
+    return {
+        "MODEL": (model.name, "Model file"),
+        "MODELSUM": (model.checksum, "SHA-256 of the model, first half"),
+        "LAEPRIOR": (0.01, "LAE_PROB is for a sample with this share of LAEs"),
+        "GATESNR": (cuts.gate_snr, "Least matched-filter S/N"),
+        "FINDLOGO": (cuts.finder_logit, "Least log odds from the finder"),
+        "MINPROB": (cuts.min_prob, "Least LAE_PROB of class LAE, AGN or QSO"),
+        "CIVRATIO": (cuts.civ_ratio, "AGN if CIV/Lya exceeds this ..."),
+        "CIVSIGMA": (cuts.civ_sigmas, "... by this many standard deviations"),
+        "MAYBEAGN": (cuts.maybe_agn, "Chance of an AGN that sets MAYBE_AGN"),
+    }
+
+
+def _provenance(output: Path) -> Provenance | None:
+    try:
+        with FitsFile(output) as file:
+            return Provenance.of_header(read_header(file))
+    except LaeError:
+        return None
+
+
+def _make_catalog(job: Job, settings: Settings, provenance: Provenance) -> np.ndarray:
+    with Coadd(job.coadd) as coadd:
+        if absent := coadd.absent():
+            get_logger().warning("%s: going on without %s", job.coadd, ", ".join(absent))
+        selected = targets.selected(job.coadd, coadd.fibermap, settings.selection)
+        catalog = start_catalog(coadd.fibermap, selected)
+        if job.redrock:
+            with FitsFile(job.redrock) as file:
+                hdu = "ZBEST" if "ZBEST" in file else "REDSHIFTS"
+                redshifts = file.table(hdu, "a redrock file", targets.REDROCK_COLUMNS)
+            targets.fill_redrock(job.redrock, catalog, redshifts)
+        search(coadd, coadd.fibermap, catalog, settings.model)
+        cards = {name: (value, "") for name, value in coadd.grouping().items()}
+    cards["COADDFIL"] = (job.coadd.name, "")
+    cards["RRFILE"] = (job.redrock.name if job.redrock else "none", "")
+    write_catalog(job.output, catalog, {**cards, **model_cards(settings.model), **provenance.cards()})
+    return catalog

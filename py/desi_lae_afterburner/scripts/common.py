@@ -1,0 +1,64 @@
+"""What the commands share. It imports nothing heavy, so that --help is instant."""
+
+import argparse
+import gc
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .._version import __version__
+from ..errors import LaeError
+
+Options = argparse.Namespace | Sequence[str] | None
+
+
+def new_parser(command: str, description: str | None, example: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=command,
+        description=description,
+        epilog=f"example:\n  {command} {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    return parser
+
+
+def add_specprod(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--specprod", help="a production's name, or its path if it holds a / (default $SPECPROD)"
+    )
+
+
+def add_model(parser: argparse.ArgumentParser, role: str = "a model from desi_lae_train") -> None:
+    parser.add_argument("--model", type=Path, help=f"{role} (default: the one in the package)")
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    """An argparse type for counts."""
+
+    def integer(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return integer
+
+
+def as_strings(options: Sequence[object] | None) -> list[str] | None:
+    """Let Python callers pass paths and numbers."""
+    return None if options is None else [str(option) for option in options]
+
+
+def launch(main: Callable[[], int]) -> int:
+    """Run a command as a program: bad input ends in one line and status 1, not a traceback."""
+    # Importing torch makes a million lasting objects. Do not keep scanning them for garbage.
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    except LaeError as error:
+        print(f"ERROR: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        gc.freeze()
