@@ -142,6 +142,11 @@ ORIGIN = (
     Column("LASTNIGHT", "i4", "Last night of that tile's coadd, or -1", empty=-1),
     Column("PETAL_LOC", "i2", "Petal of that tile's coadd, or -1", empty=-1),
 )
+COADDS = (
+    *ORIGIN,
+    Column("NROWS", "i4", "Rows in its catalog"),
+    Column("MERGED", "?", "False if --allow-missing left it out"),
+)
 _TARGET_BITS = [
     f"{survey}{mask}_TARGET"
     for survey in ("", "SV1_", "SV2_", "SV3_")

@@ -3,6 +3,6 @@
 import numpy as np
 
 
-def nmad(values: np.ndarray, axis: int = -1) -> np.ndarray:
+def nmad(values: np.ndarray) -> float:
     """The median absolute deviation, scaled to equal a Gaussian's sigma."""
-    return 1.4826 * np.median(np.abs(values - np.median(values, axis, keepdims=True)), axis)
+    return 1.4826 * float(np.median(np.abs(values - np.median(values))))

@@ -6,8 +6,8 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -17,13 +17,17 @@ import fitsio
 import numpy as np
 from desiutil.depend import add_dependencies
 
-from ..datamodel import FORMAT_VERSION, Column, empty_table
+from ..datamodel import FORMAT_VERSION, Column, dtype_of
 from ..errors import LaeError, blaming
 from .atomic import write_atomically
 
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
 _DEPENDENCIES = "desi_lae_afterburner numpy astropy fitsio numba torch desiutil desispec".split()
+_PRIMARY_CARDS = {"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0, "EXTEND": "T"}
+_EMPTY_PRIMARY = (
+    "".join(f"{name:8}= {value:>20}".ljust(80) for name, value in _PRIMARY_CARDS.items()) + "END"
+).ljust(2880).encode()
 
 
 class FitsFile:
@@ -44,8 +48,7 @@ class FitsFile:
             if not size:
                 raise LaeError(f"{path}: the file is empty")
             with blaming(path, "not a FITS file, or a truncated one", IndexError, ValueError):
-                # By descriptor: CFITSIO would read brackets in a path as a filter.
-                self.hdus = stack.enter_context(fitsio.FITS(f"/dev/fd/{self.descriptor}"))
+                self.hdus = stack.enter_context(_by_descriptor(self.descriptor))
                 end = self.hdus[-1].get_offsets()["data_end"]
             if size != end:
                 raise LaeError(f"{path}: truncated or damaged: {size} bytes do not match its headers")
@@ -99,42 +102,61 @@ class TableHdu:
     columns: tuple[Column, ...]
     pieces: Iterable[np.ndarray]
     cards: Cards = field(default_factory=dict)
+    inherited: Sequence[dict[str, Any]] = ()  #: Header records of the table that this one extends.
 
 
 def write_tables(path: Path, tables: Sequence[TableHdu], cards: Cards) -> None:
-    """Write a file of ``tables`` atomically, with ``cards`` in every header."""
+    """Write ``tables``, whose pieces are lists, atomically, with ``cards`` in every header."""
     write_atomically(path, lambda temporary: create(temporary, tables, cards))
 
 
 def create(path: Path, tables: Sequence[TableHdu], cards: Cards) -> None:
     """As :func:`write_tables`, but not atomically."""
     shared = {**cards, "LAEFMT": (FORMAT_VERSION, "Format version"), **dependency_cards()}
-    with fitsio.FITS(path, "rw", clobber=True) as file:
-        file.write(None)
-        _finish(file[0], shared)
+    with new_fits(path) as file:
+        finish_hdu(file[0], shared)
         for table in tables:
             _write_table(file, table, shared)
-        end = file[-1].get_offsets()["data_end"]
-    if path.stat().st_size != end:  # fitsio does not report a failure of the last flush.
-        raise OSError(errno.ENOSPC, "the disk is full")
+
+
+@contextmanager
+def new_fits(path: Path) -> Iterator[fitsio.FITS]:
+    """A new file with an empty primary HDU. Every failure to write it is an OSError."""
+    with open(path, "w+b") as stream:
+        stream.write(_EMPTY_PRIMARY)
+        stream.flush()
+        with _by_descriptor(stream.fileno(), "rw") as file:
+            yield file
+            end = file[-1].get_offsets()["data_end"]
+        if os.fstat(stream.fileno()).st_size != end:  # fitsio ignores a failure of the last flush.
+            raise OSError(errno.ENOSPC, "the disk is full")
+
+
+def _by_descriptor(descriptor: int, mode: str = "r") -> fitsio.FITS:
+    """Given a path, CFITSIO would take any brackets or parentheses in it for instructions."""
+    return fitsio.FITS(f"/dev/fd/{descriptor}", mode)
 
 
 def _write_table(file: fitsio.FITS, table: TableHdu, shared: Cards) -> None:
     cards = {f"TTYPE{n}": (c.name, c.comment) for n, c in enumerate(table.columns, 1)}
     cards |= {**shared, **table.cards}
+    if table.inherited:  # Its own dependencies stay; ours are in the primary header.
+        cards = {name: card for name, card in cards.items() if not name.startswith("DEP")}
     units = [column.unit for column in table.columns]
     # The header's length reserves its room, which saves moving the data later.
-    template, room = empty_table(table.columns, 0), range(len(cards) - len(units) + 2)
-    file.create_table_hdu(template, units=units, extname=table.name, header=room)
+    room = range(len(cards) + len(table.inherited) - len(units) + 2)
+    file.create_table_hdu(np.zeros(0, dtype_of(table.columns)), units=units, extname=table.name, header=room)
+    file[-1].write_keys(list(table.inherited))
     written = 0
     for piece in table.pieces:
         if len(piece):
             file[-1].write(piece, firstrow=written)
             written += len(piece)
-    _finish(file[-1], cards)
+    finish_hdu(file[-1], cards)
 
 
-def _finish(hdu: Any, cards: Cards) -> None:
+def finish_hdu(hdu: Any, cards: Cards) -> None:
+    """Write ``cards``, and then the checksums."""
     for name, (value, comment) in cards.items():
         if isinstance(value, str):  # Headers hold printable ASCII alone.
             value = "".join(c if " " <= c <= "~" else "?" for c in value)

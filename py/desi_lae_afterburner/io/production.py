@@ -83,6 +83,13 @@ class Production:
         ]
         return sorted(unit for unit in found if _has_inputs(self._folder(unit)))
 
+    def all_coadds(self) -> list[Path]:
+        """The coadds of the first grouping that has any. The others hold the same spectra."""
+        for grouping in GROUPINGS:
+            if found := [path for path in map(self.coadd, self.units(grouping, None)) if path.exists()]:
+                return found
+        raise LaeError(f"{self.root}: no coadds in this production")
+
     def petals(self, tile: int, night: int | None = None) -> list[Unit]:
         """A tile's petals on ``night``, or its last. A tile with none gives one missing unit."""
         nights = _numbered(self.root / _FOLDERS["tile"] / str(tile))

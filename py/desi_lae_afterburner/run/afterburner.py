@@ -1,8 +1,6 @@
 """A whole run of the afterburner: plan the jobs, do them, and fail if any did."""
 
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,7 +10,7 @@ from desiutil.log import get_logger
 from ..errors import LaeError
 from ..io.atomic import check_writable
 from ..io.production import GROUPINGS, Production, plain_or_gzipped, sibling
-from ..search.model import load_model
+from ..search.model import load_model, torch_threads
 from .job import Job, Settings, run_job
 from .parallel import in_processes, on_ranks
 from .progress import follow
@@ -33,7 +31,8 @@ def run(args: Namespace, comm: Any = None) -> None:
     _raise_together(problem, comm)
 
     work = partial(run_job, settings=settings)
-    with _one_thread():
+    # The batches are too small for threads to pay, and one thread gives the same sums anywhere.
+    with torch_threads(1):
         if comm is not None:
             outcomes = on_ranks(work, jobs, comm)
         elif args.mp > 1 and len(jobs) > 1:
@@ -77,14 +76,3 @@ def _raise_together(problem: Exception | None, comm: Any) -> None:
     for error in comm.allgather(problem) if comm is not None else [problem]:
         if error:
             raise error
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The batches are too small for threads to pay, and one thread gives the same sums anywhere."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -10,9 +10,9 @@ from desiutil.log import get_logger
 from .. import targets
 from ..errors import LaeError
 from ..io.atomic import check_writable, sweep
-from ..io.catalog import Provenance, read_header, write_catalog
+from ..io.catalog import Provenance, model_cards, read_header, write_catalog
 from ..io.coadd import Coadd
-from ..io.fits import Cards, FitsFile
+from ..io.fits import FitsFile
 from ..pipeline import search, start_catalog
 from ..search.model import Model
 
@@ -69,22 +69,6 @@ def run_job(job: Job, settings: Settings) -> Outcome:
     except Exception as error:
         get_logger().debug("Traceback for %s", job.coadd, exc_info=True)
         return Outcome(job, f"{job.coadd}: unexpected {error!r}")
-
-
-def model_cards(model: Model) -> Cards:
-    """The header keywords that name a model and its thresholds."""
-    cuts = model.thresholds
-    return {
-        "MODEL": (model.name, "Model file"),
-        "MODELSUM": (model.checksum, "SHA-256 of the model, first half"),
-        "LAEPRIOR": (0.01, "LAE_PROB is for a sample with this share of LAEs"),
-        "GATESNR": (cuts.gate_snr, "Least matched-filter S/N"),
-        "FINDLOGO": (cuts.finder_logit, "Least log odds from the finder"),
-        "MINPROB": (cuts.min_prob, "Least LAE_PROB of class LAE, AGN or QSO"),
-        "CIVRATIO": (cuts.civ_ratio, "AGN if CIV/Lya exceeds this ..."),
-        "CIVSIGMA": (cuts.civ_sigmas, "... by this many standard deviations"),
-        "MAYBEAGN": (cuts.maybe_agn, "Chance of an AGN that sets MAYBE_AGN"),
-    }
 
 
 def _provenance(output: Path) -> Provenance | None:

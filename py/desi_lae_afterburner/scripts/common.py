@@ -23,9 +23,19 @@ def new_parser(command: str, description: str | None, example: str) -> argparse.
     return parser
 
 
-def add_specprod(parser: argparse.ArgumentParser) -> None:
+def add_specprod(parser: argparse.ArgumentParser, role: str = "", default: str = "$SPECPROD") -> None:
+    note = "" if role else f" (default {default})"
+    parser.add_argument("--specprod", help=f"{role}a production, by name, or by path if it holds a /{note}")
+
+
+def add_labels(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--specprod", help="a production's name, or its path if it holds a / (default $SPECPROD)"
+        "--labels",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="prospect's CSV, the report's export, or a table of TARGETID, CLASS and Z",
     )
 
 

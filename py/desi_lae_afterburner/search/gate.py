@@ -1,6 +1,6 @@
 """The gate: a matched filter that shows the networks where a spectrum has any excess.
 
-One Gaussian filter runs over the continuum-subtracted B arm binned by 1, 2, 4, 8 and 16 pixels,
+One Gaussian filter runs over the continuum-subtracted B arm binned by 1, 2, 4 ... 32 pixels,
 which spans lines from unresolved to a quasar's at twice the cost of the finest scale.
 """
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..grid import NBLUE, SEARCH_MAX, STEP, WAVE_MIN
 from ..jit import kernel
 
-NLEVELS = 5
+NLEVELS = 6
 #: The filter's sigma, in bins of its level.
 FILTER_SIGMA = 1.4
 MAX_PEAKS = 4
@@ -37,8 +37,11 @@ _PADDED = _NCELLS * _CELL
 _LAST_PIXEL = int((SEARCH_MAX - WAVE_MIN) / STEP) + 8
 # Bright continua are full of significant wiggles. A peak must be this large beside its continuum.
 _MIN_OBSERVED_EW = 4.0
-_MIN_CONTRAST = 0.25
+_MIN_CONTRAST, _MIN_BROAD_CONTRAST = 0.25, 0.4
 _MIN_SEPARATION_PIX = 16
+# A quasar's line would lift the running median, so the two broadest levels take their continuum
+# from this many cells to either side. They have few independent bins, and so a lower threshold.
+_BROAD_LEVEL, _FLANK_CELLS, _BROAD_DISCOUNT = 4, 8, 1.0
 _TINY = np.float32(1e-30)
 _HUGE = np.float32(1e30)
 
@@ -48,6 +51,14 @@ def find_peaks(flux: np.ndarray, ivar: np.ndarray, min_snr: float) -> tuple[np.n
     peaks = np.zeros(len(flux) * MAX_PEAKS, PEAK)
     has_data = np.zeros(len(flux), bool)
     return peaks[: _find_peaks(flux, ivar, min_snr, peaks, has_data)], has_data
+
+
+def continuum_of(flux: np.ndarray, ivar: np.ndarray) -> np.ndarray:
+    """The gate's continuum at every pixel of rows of any length."""
+    cells = np.zeros((len(flux), -(-flux.shape[1] // _CELL)), np.float32)
+    for row in range(len(flux)):
+        _running_continuum(flux[row], ivar[row], cells[row])
+    return np.repeat(cells, _CELL, axis=1)[:, : flux.shape[1]]
 
 
 def width_pix(level: np.ndarray) -> np.ndarray:
@@ -64,10 +75,11 @@ def _find_peaks(
     weight = np.zeros_like(signal)
     snr = np.zeros((NLEVELS, _PADDED), np.float32)
     cells = np.zeros(_NCELLS, np.float32)
+    flanks = np.zeros(_NCELLS, np.float32)
     found = np.zeros((NLEVELS * _PADDED, 3))
     count = 0
     for row in range(len(flux)):
-        has_data[row] = running_continuum(flux[row], ivar[row], cells)
+        has_data[row] = _running_continuum(flux[row], ivar[row], cells)
         _subtract(flux[row], ivar[row], cells, signal[0, _REACH:], weight[0, _REACH:])
         nfound = 0
         for level in range(NLEVELS):
@@ -75,16 +87,34 @@ def _find_peaks(
             if level:
                 _halve(signal[level - 1, _REACH:], signal[level, _REACH:], size)
                 _halve(weight[level - 1, _REACH:], weight[level, _REACH:], size)
-            if _filter(signal[level], weight[level], snr[level], size, np.float32(min_snr)):
-                nfound = _collect(snr[level], weight[level], cells, level, min_snr, found, nfound)
+            if level == _BROAD_LEVEL:
+                _use_flanks(cells, flanks, signal[level, _REACH:], weight[level, _REACH:])
+            broad = level >= _BROAD_LEVEL
+            least, continuum = min_snr - broad * _BROAD_DISCOUNT, flanks if broad else cells
+            if _filter(signal[level], weight[level], snr[level], size, np.float32(least)):
+                nfound = _collect(snr[level], weight[level], continuum, level, least, found, nfound)
         if nfound:
-            count = _keep_best(found[:nfound], snr, cells, row, peaks, count)
+            count = _keep_best(found[:nfound], snr, cells, flanks, row, peaks, count)
     return count
 
 
 @kernel
-def running_continuum(flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray) -> bool:
-    """Fill ``cells`` with the continuum of each cell; say if the searched range has any data."""
+def _use_flanks(cells: np.ndarray, flanks: np.ndarray, signal: np.ndarray, weight: np.ndarray) -> None:
+    """Fill ``flanks`` with the broad levels' continuum, and refer ``signal`` to it."""
+    per_cell = _CELL >> _BROAD_LEVEL
+    for cell in range(_NCELLS):
+        total, count = 0.0, 0
+        for side in (cell - _FLANK_CELLS, cell + _FLANK_CELLS):
+            if 0 <= side < _NCELLS and cells[side] != 0:
+                total, count = total + cells[side], count + 1
+        flanks[cell] = total / count if count else cells[cell]
+        for i in range(cell * per_cell, (cell + 1) * per_cell):
+            signal[i] += (cells[cell] - flanks[cell]) * weight[i]
+
+
+@kernel
+def _running_continuum(flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray) -> bool:
+    """Fill ``cells`` with their continuum, or 0; say if the searched range has any data."""
     half = _MEDIAN_CELLS // 2
     means = np.empty(len(cells) + 2 * half, np.float32)
     has_data = False
@@ -170,7 +200,7 @@ def _collect(
     """Append this level's maxima to ``found`` as (S/N, pixel, level)."""
     scale = 1 << level
     area = np.sqrt(2 * np.pi) * FILTER_SIGMA * scale * STEP
-    contrast = max(_MIN_CONTRAST, _MIN_OBSERVED_EW / area)
+    contrast = _MIN_BROAD_CONTRAST if level >= _BROAD_LEVEL else max(_MIN_CONTRAST, _MIN_OBSERVED_EW / area)
     for i in range(_LAST_PIXEL // scale + 1):
         if snr[i] <= min_snr or snr[i] < snr[i + 1] or (i > 0 and snr[i] <= snr[i - 1]):
             continue
@@ -186,7 +216,13 @@ def _collect(
 
 @kernel
 def _keep_best(
-    found: np.ndarray, snr: np.ndarray, cells: np.ndarray, row: int, peaks: np.ndarray, count: int
+    found: np.ndarray,
+    snr: np.ndarray,
+    cells: np.ndarray,
+    flanks: np.ndarray,
+    row: int,
+    peaks: np.ndarray,
+    count: int,
 ) -> int:
     """Append the strongest of ``found`` to ``peaks``, one for each feature of the spectrum."""
     scatter = [_scatter(snr[level, : _PADDED >> level]) for level in range(3)]
@@ -197,7 +233,8 @@ def _keep_best(
         pixel, level = int(found[best, 1]), int(found[best, 2])
         peak = peaks[count]
         peak["row"], peak["pixel"], peak["level"] = row, pixel, level
-        peak["snr"], peak["continuum"] = found[best, 0], cells[pixel // _CELL]
+        broad = level >= _BROAD_LEVEL
+        peak["snr"], peak["continuum"] = found[best, 0], (flanks if broad else cells)[pixel // _CELL]
         for other in range(NLEVELS):
             centre, reach = pixel >> other, max(1, (1 << level) >> other)
             peak["level_snr"][other] = snr[other, max(centre - reach, 0) : centre + reach + 1].max()
@@ -205,8 +242,10 @@ def _keep_best(
             peak["scatter"][other] = scatter[other]
         count += 1
         for i in range(len(found)):
-            apart = max(_MIN_SEPARATION_PIX, 2 * FILTER_SIGMA * 2 ** max(level, found[i, 2]))
-            if abs(found[i, 1] - pixel) <= apart:
+            other = int(found[i, 2])
+            apart = max(_MIN_SEPARATION_PIX, 2 * FILTER_SIGMA * (1 << max(level, other)))
+            # A narrow line on a broad bump is a feature of its own.
+            if abs(found[i, 1] - pixel) <= apart and not (broad and other < _BROAD_LEVEL - 1):
                 found[i, 0] = 0
     return count
 

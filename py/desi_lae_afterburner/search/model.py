@@ -7,6 +7,8 @@ loading it runs no code from it.
 import hashlib
 import io
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -93,6 +95,17 @@ class Model:
         buffer = io.BytesIO()
         np.savez(buffer, about=np.bytes_(json.dumps(about)), **arrays)
         return buffer.getvalue()
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Set torch's number of threads, and then restore the caller's."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def load_model(path: str | Path | None = None, device: str = "cpu") -> Model:

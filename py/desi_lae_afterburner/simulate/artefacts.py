@@ -83,12 +83,12 @@ def ripples(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
 
 #: Each artefact, and the share of ordinary spectra that have it.
 ARTEFACTS: dict[Callable[[Generator, np.ndarray, np.ndarray], None], float] = {
-    sky_residual: 0.004,
-    amplifier_step: 0.004,
+    sky_residual: 0.001,
+    amplifier_step: 0.003,
     calibration_residual: 0.1,
-    stray_light: 0.001,
-    ripples: 0.004,
-    cosmic_ray: 0.002,  # Last, because it may mask pixels.
+    stray_light: 0.0005,
+    ripples: 0.002,
+    cosmic_ray: 0.001,  # Last, because it may mask pixels.
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..grid import CAMERAS, NBLUE, NDIAG, NPIX, lsf_taps
+from ..grid import ARMS, CAMERAS, NBLUE, NDIAG, NPIX, lsf_taps
 from ..lines import SKY_LINES
 from .shapes import WAVE, chance, field, gaussians, log_uniform, uniform
 
@@ -52,7 +52,7 @@ def draw_exposure(rng: Generator) -> Exposure:
 
 def blur(spectrum: np.ndarray, lsf: np.ndarray, arm: str) -> np.ndarray:
     """One camera's part of a spectrum, through a column of the resolution matrix."""
-    blurred = np.convolve(spectrum[CAMERAS[arm].span], lsf, "same")
+    blurred = np.convolve(spectrum[ARMS[arm].span], lsf, "same")
     edge = NDIAG // 2
     coverage = np.cumsum(lsf)[edge:-1]  # The sky does not end where the camera does.
     blurred[:edge] /= coverage
@@ -80,7 +80,7 @@ def kept_weight(rng: Generator) -> np.ndarray:
     if chance(rng, 0.08):  # A bad column or a dead amplifier.
         start = int(rng.random() * NPIX) - 500
         kept[max(start, 0) : max(start + int(log_uniform(rng, 20, 1500)), 0)] *= chance(rng, 0.3) * 0.4
-    if chance(rng, 0.1):  # Only a part of the B arm has data.
+    if chance(rng, 0.12):  # Only a part of the B arm has data.
         first = max(int(uniform(rng, -400, 1100)), 0)
         kept[:first] = 0
         kept[first + int(uniform(rng, 700, _SEARCHED_PIX)) :] = 0

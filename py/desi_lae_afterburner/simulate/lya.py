@@ -55,7 +55,7 @@ def forest(rng: Generator, z: float) -> np.ndarray:
     """The transmission along one random sight line to redshift ``z``."""
     transmission = np.ones(NPIX, np.float32)
     lumpiness = uniform(rng, 0.8, 1.9) if chance(rng, 0.8) else 0.0
-    strength = uniform(rng, 0.6, 1.4) * (1 + 0.15 * lumpiness**2)
+    strength = uniform(rng, 0 if chance(rng, 0.15) else 0.6, 1.4) * (1 + 0.15 * lumpiness**2)
     for rest, share in ((LYA, 1.0), (_LYB, 0.4)):
         size = int(np.searchsorted(WAVE, np.float32(rest * (1 + z))))
         density = 0.8 * field(rng, 1, size) + 0.6 * field(rng, 4, size)

@@ -12,7 +12,7 @@ from ..datamodel import DENSITY_UNIT, TARGETID, TRUTH, copy_columns, empty_table
 from ..errors import LaeError
 from ..grid import ARMS, NDIAG, WAVE
 from ..io.atomic import check_writable, write_atomically
-from ..io.fits import TableHdu, write_tables
+from ..io.fits import TableHdu, new_fits, write_tables
 from ..io.production import Production, Unit, sibling
 from ..spectra import ArraySource, in_chunks
 from . import tables
@@ -76,8 +76,8 @@ def _write(
     path: Path, header: dict[str, Any], hdus: dict[str, tables.Table], spectra: ArraySource | None = None
 ) -> None:
     def write(temporary: Path) -> None:
-        with fitsio.FITS(temporary, "rw", clobber=True) as file:
-            file.write(None, header=header)
+        with new_fits(temporary) as file:
+            file[0].write_keys(header)
             for name, table in hdus.items():
                 file.write(table, extname=name)
             for arm in spectra.arms if spectra else ():

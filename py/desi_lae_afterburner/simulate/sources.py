@@ -85,7 +85,7 @@ def lae(rng: Generator, z: float | None = None) -> Emitter:
     continuum *= troughs(_INTERSTELLAR * stretch * outflow, uniform(rng, 100, 350), rng.random())
     if chance(rng, 0.5):  # The galaxy's own damped absorption.
         continuum *= troughs([LYA * stretch * 0.998], uniform(rng, 500, 2500), uniform(rng, 0, 3))
-    if chance(rng, 0.12):  # Another faint galaxy in the fiber.
+    if chance(rng, 0.2):  # Another faint galaxy in the fiber.
         other = faint_galaxy(rng).spectrum
         continuum += other / other[_SEARCHED].mean() / log_uniform(rng, 25, 600)
     civ, heii, ciii = (min(0.015 * scatter(rng, 0.45), 0.1) for _ in range(3))
@@ -221,12 +221,17 @@ def _active(
 
 def agn(rng: Generator, z: float) -> Emitter:
     """A narrow-line active nucleus."""
-    sigma_kms = log_uniform(rng, 450, 1700) / FWHM_PER_SIGMA
+    fwhm, civ = log_uniform(rng, 450, 1700), log_uniform(rng, 0.13, 0.75)
+    if chance(rng, 0.05):  # Told from a galaxy by CIV alone ...
+        fwhm, civ = uniform(rng, 250, 450), uniform(rng, 0.2, 0.75)
+    elif fwhm > 950 and chance(rng, 0.15):  # ... or by width alone.
+        civ = uniform(rng, 0, 0.13)
+    sigma_kms = fwhm / FWHM_PER_SIGMA
     line = _active_lya(rng, z, sigma_kms, uniform(rng, 0.05, 0.45) if chance(rng, 0.4) else 0)
     if chance(rng, 0.25):  # Neutral gas in front of the nucleus.
         wave = LYA * (1 + z) * (1 + rng.normal(-0.5, 0.7) * sigma_kms / C_KMS)
         line *= troughs([wave], uniform(rng, 40, 180), uniform(rng, 0.3, 2.5))
-    others = log_uniform(rng, 0.13, 0.75) * _active_lines(rng, z, sigma_kms, broad=False)
+    others = civ * _active_lines(rng, z, sigma_kms, broad=False)
     continuum = power_law(uniform(rng, -2, 1), LYA * (1 + z)) / (log_uniform(rng, 30, 900) * (1 + z))
     if z > Z_MIN:
         continuum *= lya.forest(rng, z)
@@ -256,7 +261,7 @@ def quasar(rng: Generator, z: float) -> Emitter:
         waves = np.array([LYA, *NV, *CIV, *MGII]) * (1 + z) * (1 - uniform(rng, -500, 2500) / C_KMS)
         seen *= troughs(waves, uniform(rng, 40, 250), rng.uniform(0.3, 3, len(waves)))
     emitter = _active(rng, z, continuum * seen, line * seen, others * seen, sigma_kms)
-    emitter.snr *= log_uniform(rng, 1, 5)
+    emitter.snr *= log_uniform(rng, 1, 6) if chance(rng, 0.4) else 1
     if emitter.has_lya:
         emitter.anchor = line  # The forest chops the line, but does not move the quasar.
     elif z > Z_MAX:

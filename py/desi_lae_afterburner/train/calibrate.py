@@ -30,14 +30,13 @@ def calibrate_finder(model: Model, examples: Examples) -> None:
 
 def calibrate_identifier(model: Model, examples: Examples, purity: float) -> None:
     """Correct the odds from TRAINING_MIX to the reference mix, and cut them to give ``purity``."""
-    examples = examples[examples.answers["peak_snr"] > model.thresholds.gate_snr]
     answers, output = examples.answers, model.run(model.identifier, examples.inputs)
     weights = np.array([MIXES["reference"][kind] / TRAINING_MIX[kind] for kind in answers["kind"]])
     weights /= weights.mean()
     scale, shifts = _fit_odds(output[:, :-2], answers["label"], weights)
     clear = (answers["label"] == LABELS.index("LAE")) & (answers["true_snr"] > _CLEAR_SNR)
     pulls = ((output[:, -2] - answers["offset"]) / np.exp(output[:, -1]))[clear]
-    model.calibration = Calibration(scale, shifts, float(nmad(pulls)))
+    model.calibration = Calibration(scale, shifts, nmad(pulls))
 
     # Calibrated odds give the purity with far less noise than a count of false lines would.
     chances = probabilities(output, model.calibration)[:, LYA_LABELS]

@@ -16,10 +16,9 @@ from ..search.model import Model
 from ..search.networks import LABELS
 from ..simulate.sample import Sample, draw_kinds, simulate
 
-#: Below the search's gate, so that the networks meet enough noise to learn how its odds fall.
-TRAINING_GATE_SNR = 4.5
 _SPECTRA_PER_TASK = 1000
 _MIN_VISIBLE_SNR = 2.5
+_MAX_NOISE_SNR = 7.0
 _NAMED_LINES = [
     *[(CENTRE[name], name) for name in ("OII", "CIV", "CIII", "MGII")],
     *[(wave, "OIII") for wave in OIII],
@@ -36,7 +35,6 @@ _ANSWER = np.dtype(
         ("offset", "f4"),  # To the true top, in the networks' units; NaN if there is none.
         ("kind", "U9"),
         ("true_snr", "f4"),
-        ("peak_snr", "f4"),
     ]
 )
 
@@ -60,21 +58,21 @@ Maker = Callable[[Sample, Model], Examples]
 
 def join(parts: Iterable[Examples]) -> Examples:
     """All of ``parts`` as one."""
-    inputs, answers = zip(*((part.inputs, part.answers) for part in parts))
+    inputs, answers = zip(*((part.inputs, part.answers) for part in parts if len(part)))
     return Examples(tuple(map(np.concatenate, zip(*inputs))), np.concatenate(answers))
 
 
 def finder_examples(sample: Sample, model: Model) -> Examples:
     """One example for each peak that the gate finds."""
-    found = scan(sample.source, np.arange(len(sample.truth)), TRAINING_GATE_SNR)
+    found = scan(sample.source, np.arange(len(sample.truth)), model.thresholds.gate_snr)
     return _labelled(found.inputs, found.peaks, sample.truth)
 
 
 def identifier_examples(sample: Sample, model: Model) -> Examples:
     """One example for each peak that the model's finder proposes."""
-    found = scan(sample.source, np.arange(len(sample.truth)), TRAINING_GATE_SNR)
-    proposals = propose(sample.source, found, model)
-    return join(_labelled(part.inputs(), part.peaks, sample.truth) for part in proposals)
+    found = scan(sample.source, np.arange(len(sample.truth)), model.thresholds.gate_snr)
+    parts = [_labelled(p.inputs(), p.peaks, sample.truth) for p in propose(sample.source, found, model)]
+    return join(parts) if parts else Examples((), np.zeros(0, _ANSWER))
 
 
 def simulated_examples(
@@ -100,9 +98,11 @@ def _simulate_task(
 def _labelled(inputs: Inputs, peaks: np.ndarray, truth: np.ndarray) -> Examples:
     truth, wave = truth[peaks["row"]], wave_of(peaks["pixel"])
     kind = truth["KIND"]
-    labels = np.where(kind == "elg", LABELS.index("NOISE"), LABELS.index("FEATURE"))
+    is_noise = np.isin(kind, ["elg", ""]) & (peaks["snr"] < _MAX_NOISE_SNR)
+    labels = np.where(is_noise, LABELS.index("NOISE"), LABELS.index("FEATURE"))
 
     apart_kms = C_KMS * np.abs(wave[:, None] / (1 + truth["Z"][:, None]) / _NAMED_WAVES - 1)
+    apart_kms[np.isnan(apart_kms)] = np.inf  # A real spectrum's redshift may be unknown.
     named = (kind != "elg") & (apart_kms.min(axis=1) < 300 + 1.5 * truth["SIGMA"])
     labels[named] = _NAMED_LABELS[apart_kms.argmin(axis=1)][named]
 
@@ -115,7 +115,7 @@ def _labelled(inputs: Inputs, peaks: np.ndarray, truth: np.ndarray) -> Examples:
 
     answers = np.zeros(len(peaks), _ANSWER)
     answers["label"], answers["kind"] = labels, kind
-    answers["true_snr"], answers["peak_snr"] = truth["LYA_SNR"], peaks["snr"]
+    answers["true_snr"] = truth["LYA_SNR"]
     offset = (pixel_of(top) - peaks["pixel"]) / offset_unit(peaks)
     answers["offset"] = np.where(is_lya & np.isfinite(truth["LYA_SNR"]), offset, np.nan)
     return Examples(tuple(part.astype(np.float16) for part in inputs), answers)

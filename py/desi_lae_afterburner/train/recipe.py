@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-#: Rich in the rare kinds, yet half plain noise, whose rare high peaks limit the purity.
+#: Rich in the rare kinds, yet largely plain noise, whose rare high peaks limit the purity.
 TRAINING_MIX = {
-    **{"lae": 16.0, "agn": 5, "qso": 3, "agn_lowz": 3, "qso_lowz": 3, "qso_highz": 1},
-    **{"oii": 4.5, "cosmic": 4, "artefact": 2, "star": 6, "galaxy": 2.5, "elg": 50},
+    **{"lae": 16.0, "agn": 5, "qso": 3, "agn_lowz": 4, "qso_lowz": 4, "qso_highz": 1},
+    **{"oii": 7, "cosmic": 6, "artefact": 3, "star": 8, "galaxy": 3, "elg": 40},
 }
 
 

@@ -1,0 +1,60 @@
+"""Rows that arrive in any order and leave in order, through a scratch file."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+_PIECE_ROWS = 1 << 15
+_BUFFER_ROWS = 1 << 18
+
+
+class Spool:
+    """A table of ``size`` rows on disk. Each piece's rows are appended to that piece's region."""
+
+    def __init__(self, size: int, dtype: np.dtype, folder: Path) -> None:
+        self._size, self._dtype = size, dtype
+        # NumPy copies plain bytes many times faster than it copies fields.
+        self._bytes = np.dtype(f"V{dtype.itemsize}")
+        self._file = tempfile.TemporaryFile(dir=folder)  # Nameless, so a kill leaves nothing.
+        self._filled = np.zeros(-(-size // _PIECE_ROWS), np.int64)
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+        self._nwaiting = 0
+
+    def put(self, places: np.ndarray, rows: np.ndarray) -> None:
+        """Store ``rows`` for the row numbers ``places``. Every place must be given once."""
+        self._waiting.append((places.astype(np.int64), rows.view(self._bytes)))
+        self._nwaiting += len(rows)
+        if self._nwaiting >= _BUFFER_ROWS:
+            self._flush()
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        self._flush()
+        for piece, count in enumerate(self._filled.tolist()):
+            places, rows = np.empty(count, np.int64), np.empty(count, self._bytes)
+            for array, offset in zip((places, rows), self._offsets(piece, 0)):
+                os.preadv(self._file.fileno(), [array.view(np.uint8).data], offset)
+            yield rows.take(np.argsort(places, kind="stable")).view(self._dtype)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _offsets(self, piece: int, filled: int) -> tuple[int, int]:
+        slot = piece * _PIECE_ROWS + filled
+        return 8 * slot, 8 * self._size + self._bytes.itemsize * slot
+
+    def _flush(self) -> None:
+        if not self._waiting:
+            return
+        places, rows = (np.concatenate(part) for part in zip(*self._waiting))
+        self._waiting, self._nwaiting = [], 0
+        order = np.argsort(places // _PIECE_ROWS, kind="stable")
+        pieces, starts = np.unique(places[order] // _PIECE_ROWS, return_index=True)
+        for piece, chosen in zip(pieces.tolist(), np.split(order, starts[1:])):
+            for array, offset in zip((places, rows), self._offsets(piece, int(self._filled[piece]))):
+                self._file.seek(offset)
+                self._file.write(array.take(chosen).view(np.uint8).data)
+            self._filled[piece] += len(chosen)
+        self._file.flush()

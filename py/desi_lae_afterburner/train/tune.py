@@ -1,0 +1,47 @@
+"""Choosing the identifier's sizes and learning settings with Optuna."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+from desiutil.log import get_logger
+
+from ..errors import LaeError
+from ..search.model import Model
+from .examples import Examples
+from .fit import loss
+from .recipe import Recipe
+
+
+def require_optuna() -> Any:
+    try:
+        import optuna
+    except ImportError as error:
+        raise LaeError("--tune needs Optuna: pip install 'desi_lae_afterburner[tune]'") from error
+    return optuna
+
+
+def tune(train: Callable[[Recipe], Model], judge: Examples, recipe: Recipe, trials: int, resize: bool) -> Recipe:
+    """The recipe whose model does best on ``judge``. The first trial is ``recipe`` itself."""
+    optuna = require_optuna()
+    labels, offsets = (torch.from_numpy(judge.answers[name].copy()) for name in ("label", "offset"))
+
+    def objective(trial: Any) -> float:
+        rate = recipe.learning_rate
+        trial.suggest_float("learning_rate", rate / 8, rate * 4, log=True)
+        trial.suggest_float("weight_decay", 1e-3, 0.5, log=True)
+        if resize:  # The largest still makes a file under 2 MB.
+            trial.suggest_int("channels", 8, 16, step=4)
+            trial.suggest_int("hidden", 96, 224, step=32)
+        model = train(replace(recipe, **trial.params))
+        value = loss(torch.from_numpy(model.run(model.identifier, judge.inputs)), labels, offsets).item()
+        get_logger().info("Trial %d of %d: loss %.4f with %s", trial.number + 1, trials, value, trial.params)
+        return value
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed))
+    names = ("learning_rate", "weight_decay", *(("channels", "hidden") if resize else ()))
+    study.enqueue_trial({name: getattr(recipe, name) for name in names})
+    study.optimize(objective, trials)
+    return replace(recipe, **study.best_params)
