@@ -57,16 +57,18 @@ class Column:
 
 FLUX_UNIT = "10**-17 erg/(s cm2)"
 DENSITY_UNIT = "10**-17 erg/(s cm2 Angstrom)"
-_INVERSE_SQUARE = {
+INVERSE_SQUARE = {
     FLUX_UNIT: "10**34 s2 cm4/erg2",
     DENSITY_UNIT: "10**34 s2 cm4 Angstrom2/erg2",
     "km/s": "s2/km2",
     "Angstrom": "Angstrom-2",
+    "Angstrom-1": "Angstrom2",
+    "": "",
 }
 
 
 def with_ivar(name: str, comment: str, unit: str, detail: str = "") -> tuple[Column, Column]:
-    ivar = Column(f"{name}_IVAR", "f4", f"Inverse variance of {name}", _INVERSE_SQUARE[unit])
+    ivar = Column(f"{name}_IVAR", "f4", f"Inverse variance of {name}", INVERSE_SQUARE[unit])
     return Column(name, "f4", comment, unit, detail=detail), ivar
 
 

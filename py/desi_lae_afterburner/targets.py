@@ -33,8 +33,12 @@ def check_targetids(origin: object, table: np.ndarray) -> None:
 
 def check_coadded(origin: object, fibermap: np.ndarray) -> None:
     """Refuse single exposures, and anything else without one row for each target."""
-    if "FIBERSTATUS" in column_names(fibermap) and "COADD_FIBERSTATUS" not in column_names(fibermap):
-        raise LaeError(f"{origin}: not a coadd: these are uncoadded spectra (see desi_coadd_spectra)")
+    if "FIBERSTATUS" in column_names(fibermap) and "COADD_FIBERSTATUS" not in column_names(
+        fibermap
+    ):
+        raise LaeError(
+            f"{origin}: not a coadd: these are uncoadded spectra (see desi_coadd_spectra)"
+        )
     check_targetids(origin, fibermap)
 
 

@@ -50,7 +50,10 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def sweep(path: Path) -> None:
-    """Remove what killed writers of ``path`` left behind. File locks do not work on DESI's disks."""
+    """Remove what killed writers of ``path`` left behind.
+
+    A live twin's file goes too, and it writes again: not all of DESI's disks have locks.
+    """
     for leftover in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
         with suppress(OSError):
             leftover.unlink()

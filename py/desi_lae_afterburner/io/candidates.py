@@ -27,7 +27,7 @@ class Merged:
     path: Path
     header: dict[str, Any]
     candidates: np.ndarray
-    coadds: np.ndarray
+    origins: np.ndarray  #: The ORIGIN columns of every coadd that was merged.
     production: Production
 
 
@@ -41,7 +41,9 @@ def read_merged(path: Path, specprod: str | None) -> Merged:
     if not specprod and Path(header.get("PRODDIR") or "?").is_dir():
         specprod = header["PRODDIR"]
     origins = candidates if coadds is None else coadds[coadds["MERGED"]]
-    return Merged(path, header, candidates, np.unique(origins[_ORIGIN_NAMES]), Production.named(specprod))
+    return Merged(
+        path, header, candidates, np.unique(origins[_ORIGIN_NAMES]), Production.named(specprod)
+    )
 
 
 def set_origin(rows: np.ndarray, unit: Unit) -> None:
@@ -54,9 +56,15 @@ def set_origin(rows: np.ndarray, unit: Unit) -> None:
 def by_unit(rows: np.ndarray) -> dict[Unit, np.ndarray]:
     """The indices of the rows of each coadd, for a table with the ORIGIN columns."""
     groups: dict[Unit, list[int]] = {}
-    for n, (survey, program, healpix, uniqpix, tile, night, petal) in enumerate(rows[_ORIGIN_NAMES].tolist()):
-        grouping = "tile" if tile >= 0 else "uniqpix" if uniqpix >= 0 else "healpix"
-        unit = Unit(grouping, max(healpix, uniqpix, tile), survey, program, night, petal)
+    for n, (survey, program, healpix, uniqpix, tile, night, petal) in enumerate(
+        rows[_ORIGIN_NAMES].tolist()
+    ):
+        if tile >= 0:
+            unit = Unit("tile", tile, night=night, petal=petal)
+        else:
+            unit = Unit(
+                "uniqpix" if uniqpix >= 0 else "healpix", max(healpix, uniqpix), survey, program
+            )
         groups.setdefault(unit, []).append(n)
     return {unit: np.array(indices) for unit, indices in groups.items()}
 
@@ -66,7 +74,9 @@ def find_rows(coadd: Coadd, targetids: np.ndarray) -> np.ndarray:
     rows = locate(targetids, coadd.fibermap["TARGETID"])
     if (rows < 0).any():
         lost = targetids[rows < 0][0]
-        raise LaeError(f"{coadd.path}: no TARGETID {lost}: the candidates are of another production")
+        raise LaeError(
+            f"{coadd.path}: no TARGETID {lost}: the candidates are of another production"
+        )
     return rows
 
 

@@ -43,7 +43,9 @@ class Provenance:
     algorithm: int = ALGORITHM_VERSION
 
     @classmethod
-    def of_files(cls, coadd: Path, redrock: Path | None, model: str, selection: str) -> "Provenance":
+    def of_files(
+        cls, coadd: Path, redrock: Path | None, model: str, selection: str
+    ) -> "Provenance":
         return cls(identity(coadd), identity(redrock) if redrock else _NO_FILE, model, selection)
 
     @classmethod

@@ -33,7 +33,9 @@ class Coadd(FitsFile):
         try:
             wanted = dict.fromkeys([*targets.FIBERMAP_COLUMNS, *columns])
             self.fibermap = self.table("FIBERMAP", "a coadd", wanted)
-            self.arms = tuple(arm for arm in ARMS if any(f"{arm}_{part}" in self for part in _PARTS))
+            self.arms = tuple(
+                arm for arm in ARMS if any(f"{arm}_{part}" in self for part in _PARTS)
+            )
             if not self.arms:
                 raise LaeError(f"{path}: not a coadd: it has no spectra")
             targets.check_coadded(path, self.fibermap)
@@ -55,8 +57,12 @@ class Coadd(FitsFile):
     def absent(self) -> list[str]:
         """What a full coadd has, and this one lacks."""
         cameras = [f"the {arm} camera" for arm in "BRZ" if arm not in "".join(self.arms)]
-        hdus = [f"{arm}_{part}" for arm in self.arms for part in _PARTS if f"{arm}_{part}" not in self]
-        columns = [name for name in targets.WANTED_COLUMNS if name not in column_names(self.fibermap)]
+        hdus = [
+            f"{arm}_{part}" for arm in self.arms for part in _PARTS if f"{arm}_{part}" not in self
+        ]
+        columns = [
+            name for name in targets.WANTED_COLUMNS if name not in column_names(self.fibermap)
+        ]
         return cameras + hdus + columns
 
     def pixels(self, arm: str, rows: np.ndarray) -> Pixels:
@@ -94,7 +100,10 @@ class Coadd(FitsFile):
             for start, stop, first in _runs(rows):
                 part = array[start:stop]
                 if not direct:
-                    whole_rows = (slice(first, first + len(part)), *[slice(None)] * (array.ndim - 1))
+                    whole_rows = (
+                        slice(first, first + len(part)),
+                        *[slice(None)] * (array.ndim - 1),
+                    )
                     with np.errstate(over="ignore"):
                         part[:] = self.hdus[name][whole_rows]
                     continue

@@ -23,11 +23,16 @@ from .atomic import write_atomically
 
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
-_DEPENDENCIES = "desi_lae_afterburner numpy astropy fitsio numba torch desiutil desispec".split()
+_DEPENDENCIES = (
+    *("desi_lae_afterburner", "numpy", "astropy", "fitsio"),
+    *("numba", "torch", "desiutil", "desispec"),
+)
 _PRIMARY_CARDS = {"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0, "EXTEND": "T"}
 _EMPTY_PRIMARY = (
-    "".join(f"{name:8}= {value:>20}".ljust(80) for name, value in _PRIMARY_CARDS.items()) + "END"
-).ljust(2880).encode()
+    ("".join(f"{name:8}= {value:>20}".ljust(80) for name, value in _PRIMARY_CARDS.items()) + "END")
+    .ljust(2880)
+    .encode()
+)
 
 
 class FitsFile:
@@ -51,7 +56,9 @@ class FitsFile:
                 self.hdus = stack.enter_context(_by_descriptor(self.descriptor))
                 end = self.hdus[-1].get_offsets()["data_end"]
             if size != end:
-                raise LaeError(f"{path}: truncated or damaged: {size} bytes do not match its headers")
+                raise LaeError(
+                    f"{path}: truncated or damaged: {size} bytes do not match its headers"
+                )
             self._cleanup = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -73,7 +80,9 @@ class FitsFile:
             raise LaeError(f"{self.path}: not {what}: it has no {name} table")
         return self.hdus[name]
 
-    def table(self, name: str, what: str, wanted: Iterable[str] | None = None, **options: Any) -> np.ndarray:
+    def table(
+        self, name: str, what: str, wanted: Iterable[str] | None = None, **options: Any
+    ) -> np.ndarray:
         """All the columns of a table, or those of ``wanted`` that it has."""
         hdu = self.table_hdu(name, what)
         present = {column.upper() for column in hdu.get_colnames()}
@@ -145,7 +154,9 @@ def _write_table(file: fitsio.FITS, table: TableHdu, shared: Cards) -> None:
     units = [column.unit for column in table.columns]
     # The header's length reserves its room, which saves moving the data later.
     room = range(len(cards) + len(table.inherited) - len(units) + 2)
-    file.create_table_hdu(np.zeros(0, dtype_of(table.columns)), units=units, extname=table.name, header=room)
+    file.create_table_hdu(
+        np.zeros(0, dtype_of(table.columns)), units=units, extname=table.name, header=room
+    )
     file[-1].write_keys(list(table.inherited))
     written = 0
     for piece in table.pieces:

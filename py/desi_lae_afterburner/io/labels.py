@@ -23,12 +23,32 @@ LABEL = np.dtype([("TARGETID", "i8"), ("KIND", "U9"), ("Z", "f8")])
 # For each field, its possible headings in order of preference. In prospect, a blank VI_ cell
 # means that the inspector agreed with Redrock.
 _HEADINGS = {
-    "class": "best_spectype vi_spectype class label lae_class spectype redrock_spectype".split(),
-    "z": "best_z vi_z z redshift z_lya redrock_z".split(),
-    "quality": "best_quality vi_quality quality".split(),
+    "class": [
+        *("best_spectype", "vi_spectype", "class", "label"),
+        *("lae_class", "spectype", "redrock_spectype"),
+    ],
+    "z": ["best_z", "vi_z", "z", "redshift", "z_lya", "redrock_z"],
+    "quality": ["best_quality", "vi_quality", "quality"],
 }
-_LYA_KINDS = {"lae": "lae", "lya": "lae", "galaxy": "lae", "agn": "agn", "qso": "qso", "quasar": "qso"}
-_OTHER_CLASSES = {"none", "star", "interloper", "oii", "elg", "noise", "artefact", "artifact", "cosmic"}
+_LYA_KINDS = {
+    "lae": "lae",
+    "lya": "lae",
+    "galaxy": "lae",
+    "agn": "agn",
+    "qso": "qso",
+    "quasar": "qso",
+}
+_OTHER_CLASSES = {
+    "none",
+    "star",
+    "interloper",
+    "oii",
+    "elg",
+    "noise",
+    "artefact",
+    "artifact",
+    "cosmic",
+}
 _BLANKS = {"", "--", "nan", "n/a", "na", "null"}
 _SECURE_QUALITY = 2.5
 _SAME_REDSHIFT = 0.01  # In dz / (1 + z).
@@ -56,7 +76,11 @@ def read_labels(paths: Sequence[Path], known: np.ndarray | None = None) -> np.nd
     """
     votes: dict[int, list[_Vote]] = defaultdict(list)
     for path in paths:
-        rows = list(_fits_rows(path) if path.name.lower().endswith((".fits", ".fits.gz")) else _text_rows(path))
+        rows = list(
+            _fits_rows(path)
+            if path.name.lower().endswith((".fits", ".fits.gz"))
+            else _text_rows(path)
+        )
         ids = [_targetid(*row) for row in rows]
         _refuse_rounded(path, np.array(ids, np.int64), known)
         for targetid, row in zip(ids, rows):
@@ -84,7 +108,10 @@ def _text_rows(path: Path) -> Iterator[Row]:
             body = [line.strip() + "\n" for line in body]
         reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
         for cells in reader:
-            cells, place = [cell.strip() for cell in cells], f"{path}, line {start + 1 + reader.line_num}"
+            cells, place = (
+                [cell.strip() for cell in cells],
+                f"{path}, line {start + 1 + reader.line_num}",
+            )
             if not any(cells) or cells[0].startswith("#") or list(map(_heading, cells)) == headings:
                 continue
             if any(cells[len(headings) :]) and "comment" not in headings[-1]:
@@ -95,14 +122,22 @@ def _text_rows(path: Path) -> Iterator[Row]:
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines):
         for delimiter in ",;\t| " if "target" in line.lower() else "":
-            cells = next(csv.reader([line.lstrip("# ")], delimiter=delimiter, skipinitialspace=True))
+            cells = next(
+                csv.reader([line.lstrip("# ")], delimiter=delimiter, skipinitialspace=True)
+            )
             headings = [_heading(cell) for cell in cells]
             if "targetid" in headings and set(headings) & set(_HEADINGS["class"]):
-                used = [h for h in headings if h == "targetid" or any(h in v for v in _HEADINGS.values())]
+                used = [
+                    h
+                    for h in headings
+                    if h == "targetid" or any(h in v for v in _HEADINGS.values())
+                ]
                 if len(set(used)) < len(used):
                     raise LaeError(f"{path}, line {number + 1}: a heading is repeated")
                 return number, delimiter, headings
-    raise LaeError(f"{path}: no header line with TARGETID and CLASS or VI_spectype (is it UTF-8 CSV?)")
+    raise LaeError(
+        f"{path}: no header line with TARGETID and CLASS or VI_spectype (is it UTF-8 CSV?)"
+    )
 
 
 def _heading(cell: str) -> str:
@@ -117,7 +152,10 @@ def _fits_rows(path: Path) -> Iterator[Row]:
     if "targetid" not in names or not set(names) & set(_HEADINGS["class"]):
         raise LaeError(f"{path}: no table with TARGETID and CLASS or VI_spectype")
     for number, values in enumerate(table.tolist(), 1):
-        yield f"{path}, row {number}", {name: str(value).strip() for name, value in zip(names, values)}
+        yield (
+            f"{path}, row {number}",
+            {name: str(value).strip() for name, value in zip(names, values)},
+        )
 
 
 def _targetid(place: str, cells: dict[str, str]) -> int:

@@ -86,7 +86,9 @@ class Production:
     def all_coadds(self) -> list[Path]:
         """The coadds of the first grouping that has any. The others hold the same spectra."""
         for grouping in GROUPINGS:
-            if found := [path for path in map(self.coadd, self.units(grouping, None)) if path.exists()]:
+            if found := [
+                path for path in map(self.coadd, self.units(grouping, None)) if path.exists()
+            ]:
                 return found
         raise LaeError(f"{self.root}: no coadds in this production")
 
@@ -109,7 +111,9 @@ class Production:
 def sibling(coadd: Path, prefix: str) -> Path:
     """The file that is named as ``coadd`` is, with another prefix."""
     name = coadd.name.removesuffix(".gz")
-    return coadd.with_name(prefix + (name.removeprefix("coadd") if name.startswith("coadd") else f"-{name}"))
+    return coadd.with_name(
+        prefix + (name.removeprefix("coadd") if name.startswith("coadd") else f"-{name}")
+    )
 
 
 def plain_or_gzipped(path: Path) -> Path:

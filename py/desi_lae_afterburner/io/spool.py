@@ -1,9 +1,8 @@
 """Rows that arrive in any order and leave in order, through a scratch file."""
 
 import os
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -14,11 +13,11 @@ _BUFFER_ROWS = 1 << 18
 class Spool:
     """A table of ``size`` rows on disk. Each piece's rows are appended to that piece's region."""
 
-    def __init__(self, size: int, dtype: np.dtype, folder: Path) -> None:
+    def __init__(self, size: int, dtype: np.dtype, scratch: IO[bytes]) -> None:
         self._size, self._dtype = size, dtype
         # NumPy copies plain bytes many times faster than it copies fields.
         self._bytes = np.dtype(f"V{dtype.itemsize}")
-        self._file = tempfile.TemporaryFile(dir=folder)  # Nameless, so a kill leaves nothing.
+        self._file = scratch
         self._filled = np.zeros(-(-size // _PIECE_ROWS), np.int64)
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
         self._nwaiting = 0
@@ -38,9 +37,6 @@ class Spool:
                 os.preadv(self._file.fileno(), [array.view(np.uint8).data], offset)
             yield rows.take(np.argsort(places, kind="stable")).view(self._dtype)
 
-    def close(self) -> None:
-        self._file.close()
-
     def _offsets(self, piece: int, filled: int) -> tuple[int, int]:
         slot = piece * _PIECE_ROWS + filled
         return 8 * slot, 8 * self._size + self._bytes.itemsize * slot
@@ -53,7 +49,9 @@ class Spool:
         order = np.argsort(places // _PIECE_ROWS, kind="stable")
         pieces, starts = np.unique(places[order] // _PIECE_ROWS, return_index=True)
         for piece, chosen in zip(pieces.tolist(), np.split(order, starts[1:])):
-            for array, offset in zip((places, rows), self._offsets(piece, int(self._filled[piece]))):
+            for array, offset in zip(
+                (places, rows), self._offsets(piece, int(self._filled[piece]))
+            ):
                 self._file.seek(offset)
                 self._file.write(array.take(chosen).view(np.uint8).data)
             self._filled[piece] += len(chosen)

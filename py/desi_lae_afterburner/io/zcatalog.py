@@ -47,12 +47,16 @@ class Zcatalog(FitsFile):
     def keys(self) -> Keys:
         keys = Keys(np.zeros(self.size, np.int64), np.zeros(self.size, np.int32), [])
         index: dict[Unit, int] = {}
-        wanted = [name for name in ("TARGETID", "SURVEY", "PROGRAM", *self._where) if name in self.names]
+        wanted = [
+            name for name in ("TARGETID", "SURVEY", "PROGRAM", *self._where) if name in self.names
+        ]
         for start in range(0, self.size, _KEY_ROWS):
             span = slice(start, min(start + _KEY_ROWS, self.size))
             rows = self.table(HDU, "a zcatalog", wanted, rows=np.arange(span.start, span.stop))
             if rows["TARGETID"].dtype.kind not in "iu":
-                raise LaeError(f"{self.path}: TARGETID is not an integer, so it may have been rounded")
+                raise LaeError(
+                    f"{self.path}: TARGETID is not an integer, so it may have been rounded"
+                )
             keys.targetids[span] = rows["TARGETID"]
             for chosen, units, inverse in self._units(rows):
                 numbers = np.array([index.setdefault(unit, len(index)) for unit in units])
@@ -82,7 +86,9 @@ class Zcatalog(FitsFile):
                 start += len(piece)
                 yield rows
 
-        nulls = {k: (v, "") for k, v in self._cards.items() if re.fullmatch(r"T(NULL|DISP)\d+", str(k))}
+        nulls = {
+            k: (v, "") for k, v in self._cards.items() if re.fullmatch(r"T(NULL|DISP)\d+", str(k))
+        }
         return TableHdu(HDU, (*own, *columns), joined(), nulls, records)
 
     def copy_other_hdus(self, stream: IO[bytes]) -> None:
@@ -97,7 +103,9 @@ class Zcatalog(FitsFile):
 
     def _read(self, start: int, stop: int) -> np.ndarray:
         with blaming(self.path, f"cannot read {HDU}", ValueError):
-            return self._hdu.read_slice(start, stop) if stop else self._hdu.read(rows=[0][: self.size])
+            return (
+                self._hdu.read_slice(start, stop) if stop else self._hdu.read(rows=[0][: self.size])
+            )
 
     def _find_grouping(self) -> tuple[str, tuple[str, ...]]:
         """The kind of unit, and the columns that name one."""
@@ -106,7 +114,9 @@ class Zcatalog(FitsFile):
         pixel = [name for name in ("UNIQPIX", "HEALPIX") if name in self.names]
         if "TILEID" in self.names and (not pixel or self._cards.get("SPGRP") == "cumulative"):
             if "LASTNIGHT" not in self.names:
-                raise LaeError(f"{self.path}: no LASTNIGHT column: only cumulative tiles can be merged")
+                raise LaeError(
+                    f"{self.path}: no LASTNIGHT column: only cumulative tiles can be merged"
+                )
             return "tile", ("TILEID", "LASTNIGHT")
         for name in ("SURVEY", "PROGRAM"):
             if name not in self.names and not self._named(name):
@@ -130,8 +140,16 @@ class Zcatalog(FitsFile):
                 else:
                     labels.append(self._named(name))
             left &= ~chosen
-            number: Any = rows[self._where[0]][chosen] if self._where else np.full(chosen.sum(), ANY_PIXEL)
+            number: Any = (
+                rows[self._where[0]][chosen] if self._where else np.full(chosen.sum(), ANY_PIXEL)
+            )
             night = rows["LASTNIGHT"][chosen] if self._grouping == "tile" else 0
-            codes, inverse = np.unique(number.astype(np.int64) * _SLOTS + night, return_inverse=True)
+            codes, inverse = np.unique(
+                number.astype(np.int64) * _SLOTS + night, return_inverse=True
+            )
             pairs = (divmod(code, _SLOTS) for code in codes.tolist())
-            yield chosen, [Unit(self._grouping, n, labels[0], labels[1], at or -1) for n, at in pairs], inverse
+            yield (
+                chosen,
+                [Unit(self._grouping, n, labels[0], labels[1], at or -1) for n, at in pairs],
+                inverse,
+            )

@@ -12,7 +12,7 @@ from ..lines import C_KMS, LYA
 LYA_OFFSET_KMS = 205.0
 _OFFSET_SCATTER_KMS = {"LAE": 100.0, "AGN": 200.0, "QSO": 700.0}
 _CONTINUUM_SNR, _LIMIT_SIGMAS = 3.0, 2.0
-_MAX_EBV = 100.0  # The dust map's highest values are below this.
+_MAX_EBV = 10.0  # Over 40 magnitudes in the B arm: any more would only overflow.
 
 
 def systemic_guess(z_lya: np.ndarray, classes: np.ndarray) -> np.ndarray:
@@ -22,7 +22,12 @@ def systemic_guess(z_lya: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
 def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> None:
     """Fill in catalog ``rows``, which have their LAE_CLASS and Z_LYA, from their MEASUREMENTs."""
-    pairs = {"LYA_FLUX": "flux", "LYA_SIGMA": "sigma_kms", "LYA_BOXFLUX": "box", "LYA_CONT": "continuum"}
+    pairs = {
+        "LYA_FLUX": "flux",
+        "LYA_SIGMA": "sigma_kms",
+        "LYA_BOXFLUX": "box",
+        "LYA_CONT": "continuum",
+    }
     for column, name in pairs.items():
         rows[column], rows[f"{column}_IVAR"] = measured[name].T
     for n, line in enumerate(COMPANION_LINES):
@@ -38,9 +43,13 @@ def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> No
 
 
 def log_dust_transmission(wave: np.ndarray, ebv: np.ndarray) -> np.ndarray:
-    """log10 of the Milky Way's transmission (Fitzpatrick 1999); 0 where ``ebv`` is no number."""
-    usable = (ebv > 0) & (ebv <= _MAX_EBV)
-    return np.interp(wave, *_extinction_curve()) * np.where(usable, ebv, 0)
+    """log10 of the Milky Way's transmission (Fitzpatrick 1999)."""
+    return np.interp(wave, *_extinction_curve()) * usable_ebv(ebv)
+
+
+def usable_ebv(ebv: np.ndarray) -> np.ndarray:
+    """E(B-V), with 0 for placeholders, and at most _MAX_EBV."""
+    return np.where(np.isfinite(ebv), np.clip(ebv, 0, _MAX_EBV), 0)
 
 
 @cache

@@ -26,7 +26,12 @@ _TOLERANCE = 1e-6  # In chi-squared: a thousandth of a standard deviation.
 
 @kernel
 def profile(
-    diagonals: np.ndarray, first: int, centre: float, sigma: float, members: np.ndarray, out: np.ndarray
+    diagonals: np.ndarray,
+    first: int,
+    centre: float,
+    sigma: float,
+    members: np.ndarray,
+    out: np.ndarray,
 ) -> None:
     """Fill ``out`` (3, pixels from ``first``): a unit line, and its slopes in centre and sigma."""
     out[:] = 0

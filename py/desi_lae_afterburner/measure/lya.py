@@ -81,10 +81,12 @@ def _measure_lines(
     for row in range(len(wave)):
         f, w, matrix, out = flux[row], ivar[row], diagonals[row], results[row]
         top, kms = _pixel(wave[row]), _kms_per_pixel(wave[row])
-        reach = _reach(sigma_pix[row], kms)
+        reach = fit_reach(sigma_pix[row], kms)
         fit, ivars, chi2 = fit_line(f, w, matrix, top, sigma_pix[row], reach, SINGLE)
-        if _reach(fit[SIGMA], kms) > 1.2 * reach:
-            fit, ivars, chi2 = fit_line(f, w, matrix, top, fit[SIGMA], _reach(fit[SIGMA], kms), SINGLE)
+        if fit_reach(fit[SIGMA], kms) > 1.2 * reach:
+            fit, ivars, chi2 = fit_line(
+                f, w, matrix, top, fit[SIGMA], fit_reach(fit[SIGMA], kms), SINGLE
+            )
         if ivars[FLUX] > 0 and fit[FLUX] > 0:
             out["flux"][0], out["flux"][1] = fit[FLUX] * STEP, ivars[FLUX] / STEP**2
             out["sigma_kms"][0], out["sigma_kms"][1] = fit[SIGMA] * kms, ivars[SIGMA] / kms**2
@@ -110,7 +112,7 @@ def _kms_per_pixel(wave: float) -> float:
 
 
 @kernel
-def _reach(sigma_pix: float, kms: float) -> float:
+def fit_reach(sigma_pix: float, kms: float) -> float:
     return min(max(_FIT_REACH_KMS / kms, _REACH_SIGMAS * sigma_pix), _MAX_REACH_KMS / kms)
 
 
@@ -186,7 +188,9 @@ def _companions(
         wave = _COMPANION_WAVES[n] * (1 + z)
         kms = _kms_per_pixel(wave)
         sigma = max(sigma_kms / kms, 1.0)
-        fit, ivars, _ = fit_line(flux, ivar, diagonals, _pixel(wave), sigma, _reach(sigma, kms), _MEMBERS[n])
+        fit, ivars, _ = fit_line(
+            flux, ivar, diagonals, _pixel(wave), sigma, fit_reach(sigma, kms), _MEMBERS[n]
+        )
         shift = fit[CENTRE] - _pixel(wave)
         plausible = abs(shift) * kms < _MAX_SHIFT_KMS and MIN_SIGMA < fit[SIGMA] < 3 * sigma
         if plausible and fit[FLUX] * np.sqrt(ivars[FLUX]) > _SYSTEMIC_SNR:
@@ -198,13 +202,18 @@ def _companions(
 
 @kernel
 def _force_all(
-    flux: np.ndarray, ivar: np.ndarray, diagonals: np.ndarray, z: float, sigma_kms: float, out: np.ndarray
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    diagonals: np.ndarray,
+    z: float,
+    sigma_kms: float,
+    out: np.ndarray,
 ) -> None:
     for n in range(len(_COMPANION_WAVES)):
         wave = _COMPANION_WAVES[n] * (1 + z)
         kms = _kms_per_pixel(wave)
         sigma, apart = sigma_kms / kms, (_MEMBERS[n, 1, 0] - 1) * wave / STEP
-        first, last = window(_pixel(wave) + apart / 2, _reach(sigma, kms) + apart, len(flux))
+        first, last = window(_pixel(wave) + apart / 2, fit_reach(sigma, kms) + apart, len(flux))
         shape = np.zeros((3, last - first))
         profile(diagonals, first, _pixel(wave), sigma, _MEMBERS[n], shape)
         out[n] = 0

@@ -21,7 +21,9 @@ def run(args: Namespace, comm: Any = None) -> None:
     leader = comm is None or comm.rank == 0
     jobs, problem = [], None
     try:
-        settings = Settings(load_model(args.model, args.device), args.target_selection, args.overwrite)
+        settings = Settings(
+            load_model(args.model, args.device), args.target_selection, args.overwrite
+        )
         if args.device == "cuda" and not torch.cuda.device_count():
             raise LaeError("--device cuda: torch finds no GPU")
         if leader:
@@ -52,7 +54,9 @@ def plan(args: Namespace) -> list[Job]:
     production = Production.named(args.specprod, args.outdir)
     grouping = next(name for name in GROUPINGS if getattr(args, name))
     numbers = None if "all" in getattr(args, grouping) else getattr(args, grouping)
-    coadds = [production.coadd(u) for u in production.units(grouping, numbers, args.survey, args.program)]
+    coadds = [
+        production.coadd(u) for u in production.units(grouping, numbers, args.survey, args.program)
+    ]
     if not coadds:
         which = "" if grouping == "tile" else f" of survey {args.survey}, program {args.program}"
         raise LaeError(f"{production.root}: no {grouping} coadds{which}")

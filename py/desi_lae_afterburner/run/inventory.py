@@ -28,14 +28,21 @@ class Entry:
 def units_of(production: Production, group: Unit) -> list[Unit]:
     """The units that hold the rows of one of a zcatalog's groups."""
     if group.grouping == "tile":
-        return [replace(group, petal=unit.petal) for unit in production.petals(group.number, group.night)]
+        return [
+            replace(group, petal=unit.petal)
+            for unit in production.petals(group.number, group.night)
+        ]
     if group.number == ANY_PIXEL:
-        healpix, uniqpix = (production.units(g, None, group.survey, group.program) for g in GROUPINGS[:2])
+        healpix, uniqpix = (
+            production.units(g, None, group.survey, group.program) for g in GROUPINGS[:2]
+        )
         return healpix or uniqpix
     return [group]
 
 
-def units_searched(production: Production, survey: str, program: str, grouping: str | None) -> list[Unit]:
+def units_searched(
+    production: Production, survey: str, program: str, grouping: str | None
+) -> list[Unit]:
     """Every unit of each grouping, survey and program in which the afterburner has been run."""
     families: dict[tuple[str, str, str], list[Unit]] = {}
     only_pixels = (survey, program) != ("*", "*")
@@ -61,11 +68,17 @@ def examine(production: Production, unit: Unit) -> Entry:
             header = read_header(file)
         made = Provenance.of_header(header)
         redrock = plain_or_gzipped(sibling(coadd, "redrock"))
-        now = Provenance.of_files(coadd, redrock if redrock.exists() else None, made.model, made.selection)
+        now = Provenance.of_files(
+            coadd, redrock if redrock.exists() else None, made.model, made.selection
+        )
     except LaeError as error:
         return replace(entry, problem=str(error))
     if made != now:
-        cause = "made by another version" if made.algorithm != now.algorithm else "its inputs have changed"
+        cause = (
+            "made by another version"
+            if made.algorithm != now.algorithm
+            else "its inputs have changed"
+        )
         return replace(entry, problem=f"{entry.catalog}: stale: {cause}")
     return replace(entry, header={name: header[name] for name in _KEPT_CARDS if name in header})
 
@@ -76,4 +89,6 @@ def reject_minority_models(entries: list[Entry]) -> None:
     for commonest, _ in Counter(entry.header["MODELSUM"] for entry in usable).most_common(1):
         for entry in usable:
             if (model := entry.header["MODELSUM"]) != commonest:
-                entry.problem = f"{entry.catalog}: made by model {model[:8]}, but the rest by {commonest[:8]}"
+                entry.problem = (
+                    f"{entry.catalog}: made by model {model[:8]}, but the rest by {commonest[:8]}"
+                )

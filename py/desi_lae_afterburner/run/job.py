@@ -94,5 +94,7 @@ def _make_catalog(job: Job, settings: Settings, provenance: Provenance) -> np.nd
         cards = {name: (value, "") for name, value in coadd.grouping().items()}
     cards["COADDFIL"] = (job.coadd.name, "")
     cards["RRFILE"] = (job.redrock.name if job.redrock else "none", "")
-    write_catalog(job.output, catalog, {**cards, **model_cards(settings.model), **provenance.cards()})
+    write_catalog(
+        job.output, catalog, {**cards, **model_cards(settings.model), **provenance.cards()}
+    )
     return catalog

@@ -1,9 +1,10 @@
 """Merging the coadds' catalogs: all the candidates, and one row for each row of a zcatalog."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 from desiutil.log import get_logger
@@ -46,18 +47,24 @@ class _Harvest:
         found = dm.empty_table(dm.CANDIDATES, len(rows))
         with FitsFile(entry.coadd) as coadd:
             wanted = ["TARGETID", *(column.name for column in dm.TARGETING)]
-            dm.copy_columns(found, slice(None), coadd.table("FIBERMAP", "a coadd", wanted, rows=rows))
+            dm.copy_columns(
+                found, slice(None), coadd.table("FIBERMAP", "a coadd", wanted, rows=rows)
+            )
             if not entry.unit.survey:  # A tile's are in one header or another, if anywhere.
                 cards = {**coadd.header("FIBERMAP"), **entry.header}
                 survey, program = cards.get("SURVEY"), cards.get("PROGRAM") or cards.get("FAPRGRM")
-                named = replace(entry.unit, survey=str(survey or "").lower(), program=str(program or "").lower())
+                named = replace(
+                    entry.unit, survey=str(survey or "").lower(), program=str(program or "").lower()
+                )
                 entry = replace(entry, unit=named)
         dm.copy_columns(found, slice(None), catalog.take(rows))
         set_origin(found, entry.unit)
         self.candidates.append(found)
 
 
-def merge_units(production: Production, units: list[Unit], output: Path, allow_missing: bool) -> None:
+def merge_units(
+    production: Production, units: list[Unit], output: Path, allow_missing: bool
+) -> None:
     """Write the candidates of ``units``."""
     entries = [examine(production, unit) for unit in units]
     _check(entries, output, allow_missing)
@@ -71,15 +78,21 @@ def merge_units(production: Production, units: list[Unit], output: Path, allow_m
     _log_result(output, tables)
 
 
-def merge_zcatalog(production: Production, path: Path, output: Path, allow_missing: bool, join: bool) -> None:
+def merge_zcatalog(
+    production: Production, path: Path, output: Path, allow_missing: bool, join: bool
+) -> None:
     """Write the candidates in a zcatalog, and a row for each of its rows."""
     check_writable(output, [path])
     with ExitStack() as stack:
         zcatalog = stack.enter_context(Zcatalog(path))
         if join and (clash := [c.name for c in _ADDED_COLUMNS if c.name in zcatalog.names]):
-            raise LaeError(f"{path}: it already has a column {clash[0]}; join the original zcatalog")
+            raise LaeError(
+                f"{path}: it already has a column {clash[0]}; join the original zcatalog"
+            )
         keys = zcatalog.keys()
-        groups = [[examine(production, u) for u in units_of(production, group)] for group in keys.units]
+        groups = [
+            [examine(production, u) for u in units_of(production, group)] for group in keys.units
+        ]
         entries = [entry for group in groups for entry in group]
         _check(entries, output, allow_missing)
 
@@ -87,20 +100,35 @@ def merge_zcatalog(production: Production, path: Path, output: Path, allow_missi
         order = np.argsort(keys.groups, kind="stable")
         places_of = np.split(order, np.cumsum(np.bincount(keys.groups))[:-1])
         with blaming(output, "cannot write the output"):
-            spool = stack.enter_context(closing(Spool(zcatalog.size, dm.dtype_of(dm.CATALOG), output.parent)))
+            scratch = stack.enter_context(TemporaryFile(dir=output.parent))  # A kill leaves none.
+            spool = Spool(zcatalog.size, dm.dtype_of(dm.CATALOG), scratch)
             for unit, group, places in zip(keys.units, groups, places_of):
                 left = _spool_group(group, places, keys.targetids, harvest, spool)
                 if len(left) and not any(entry.problem for entry in group):
-                    where = group[0].catalog if len(group) == 1 else f"{unit.survey} {unit.program} {unit.grouping}"
+                    where = (
+                        group[0].catalog
+                        if len(group) == 1
+                        else f"{unit.survey} {unit.program} {unit.grouping}"
+                    )
                     first = keys.targetids[left[0]]
-                    unmatched.append(f"{where}: lacks {len(left)} of the zcatalog's targets, such as {first}")
+                    unmatched.append(
+                        f"{where}: lacks {len(left)} of the zcatalog's targets, such as {first}"
+                    )
         _refuse_or_warn(unmatched, allow_missing)
         summary, cards = _summary(entries, harvest), _cards(production, entries)
-        cards = {**cards, "ZCATFILE": (path.name, ""), "ZCATID": (zcatalog.identity, "Its bytes and mtime")}
+        cards = {
+            **cards,
+            "ZCATFILE": (path.name, ""),
+            "ZCATID": (zcatalog.identity, "Its bytes and mtime"),
+        }
 
         def write(temporary: Path) -> None:
             if not join:
-                return create(temporary, [summary[0], TableHdu("ZCATALOG_LAE", dm.CATALOG, spool), summary[1]], cards)
+                return create(
+                    temporary,
+                    [summary[0], TableHdu("ZCATALOG_LAE", dm.CATALOG, spool), summary[1]],
+                    cards,
+                )
             create(temporary, [zcatalog.extended(_ADDED_COLUMNS, spool), *summary], cards)
             with open(temporary, "r+b") as stream:
                 stream.seek(0, 2)
@@ -121,7 +149,9 @@ def _spool_group(
             continue
         catalog = harvest.read(entry)
         # Look only at the stretches of ``wanted`` that this catalog's targets occupy.
-        starts, stops = (np.searchsorted(wanted, catalog["TARGETID"], side) for side in ("left", "right"))
+        starts, stops = (
+            np.searchsorted(wanted, catalog["TARGETID"], side) for side in ("left", "right")
+        )
         counts = stops - starts
         rows = np.repeat(np.arange(len(catalog)), counts)
         hits = np.arange(len(rows)) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
@@ -165,15 +195,25 @@ def _summary(entries: list[Entry], harvest: _Harvest) -> list[TableHdu]:
     coadds = dm.empty_table(dm.COADDS, len(entries))
     for n, entry in enumerate(entries):
         set_origin(coadds[n : n + 1], entry.unit)
-        coadds["NROWS"][n], coadds["MERGED"][n] = harvest.sizes.get(entry.unit, 0), not entry.problem
-    return [TableHdu(CANDIDATES_HDU, dm.CANDIDATES, [candidates]), TableHdu(COADDS_HDU, dm.COADDS, [coadds])]
+        coadds["NROWS"][n], coadds["MERGED"][n] = (
+            harvest.sizes.get(entry.unit, 0),
+            not entry.problem,
+        )
+    return [
+        TableHdu(CANDIDATES_HDU, dm.CANDIDATES, [candidates]),
+        TableHdu(COADDS_HDU, dm.COADDS, [coadds]),
+    ]
 
 
 def _cards(production: Production, entries: list[Entry]) -> Cards:
     headers = [entry.header for entry in entries if not entry.problem]
     selections = {header["SELECT"] for header in headers}
     return {
-        **{card: (h[card], note) for h in headers[:1] for card, note in catalog_io.MODEL_CARDS.items()},
+        **{
+            card: (h[card], note)
+            for h in headers[:1]
+            for card, note in catalog_io.MODEL_CARDS.items()
+        },
         "LAEALGO": (dm.ALGORITHM_VERSION, "Algorithm version"),
         "SELECT": (selections.pop() if len(selections) == 1 else "mixed", "Target selection"),
         "PRODDIR": (str(production.root.resolve()), ""),
@@ -184,4 +224,6 @@ def _cards(production: Production, entries: list[Entry]) -> Cards:
 def _log_result(output: Path, summary: list[TableHdu]) -> None:
     (candidates,), (coadds,) = (table.pieces for table in summary)
     counts = len(candidates), candidates["GOOD_LAE"].sum(), coadds["MERGED"].sum()
-    get_logger().info("Wrote %s: %d candidates, %d of them GOOD_LAE, from %d catalogs", output, *counts)
+    get_logger().info(
+        "Wrote %s: %d candidates, %d of them GOOD_LAE, from %d catalogs", output, *counts
+    )

@@ -37,7 +37,9 @@ def in_processes(work: Work, jobs: Sequence[Job], count: int) -> Iterator[Outcom
                     outcome = pipe.recv()
                 except (EOFError, OSError):
                     process.join()
-                    outcome = Outcome(job, f"{job.coadd}: its worker died (status {process.exitcode})")
+                    outcome = Outcome(
+                        job, f"{job.coadd}: its worker died (status {process.exitcode})"
+                    )
                 if waiting and process.is_alive():
                     assign(pipe, process)
                 else:
@@ -51,7 +53,9 @@ def in_processes(work: Work, jobs: Sequence[Job], count: int) -> Iterator[Outcom
 def _start_worker(work: Work, other_pipes: list[Connection]) -> tuple[Connection, BaseProcess]:
     ours, theirs = multiprocessing.Pipe()
     arguments = (work, theirs, [ours, *other_pipes])
-    process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments, daemon=True)
+    process = multiprocessing.get_context("fork").Process(
+        target=_serve, args=arguments, daemon=True
+    )
     process.start()
     theirs.close()
     return ours, process

@@ -14,19 +14,31 @@ def number_or_all(text: str) -> int | str:
 
 
 def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
-    parser = new_parser("desi_lae_afterburner", __doc__, "--healpix all --outdir $SCRATCH/lae --mp 32")
+    parser = new_parser(
+        "desi_lae_afterburner", __doc__, "--healpix all --outdir $SCRATCH/lae --mp 32"
+    )
     what = parser.add_mutually_exclusive_group(required=True)
     many: dict[str, Any] = {"nargs": "+", "type": number_or_all, "metavar": "N"}
     what.add_argument("--healpix", **many, help="healpix numbers, or 'all'")
     what.add_argument("--uniqpix", **many, help="uniqpix numbers, or 'all'")
-    what.add_argument("--tile", **many, help="tiles, or 'all': every petal of the last cumulative night")
+    what.add_argument(
+        "--tile", **many, help="tiles, or 'all': every petal of the last cumulative night"
+    )
     what.add_argument("--coadd", type=Path, help="one coadd file; needs --output")
-    parser.add_argument("--redrock", type=Path, help="with --coadd (default: the one beside it, if any)")
+    parser.add_argument(
+        "--redrock", type=Path, help="with --coadd (default: the one beside it, if any)"
+    )
     parser.add_argument("--output", type=Path, help="with --coadd: the catalog to write")
-    parser.add_argument("--survey", default="main", type=str.lower, help="of the pixels (default main)")
-    parser.add_argument("--program", default="dark", type=str.lower, help="of the pixels (default dark)")
+    parser.add_argument(
+        "--survey", default="main", type=str.lower, help="of the pixels (default main)"
+    )
+    parser.add_argument(
+        "--program", default="dark", type=str.lower, help="of the pixels (default dark)"
+    )
     add_specprod(parser)
-    parser.add_argument("--outdir", type=Path, help="mirror the tree here (default: beside the coadds)")
+    parser.add_argument(
+        "--outdir", type=Path, help="mirror the tree here (default: beside the coadds)"
+    )
     parser.add_argument(
         "--target_selection",
         choices=["all", "elg"],
@@ -36,10 +48,14 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     )
     add_model(parser)
     how = parser.add_mutually_exclusive_group()
-    how.add_argument("--mp", type=at_least(1), default=1, metavar="N", help="processes on this node")
+    how.add_argument(
+        "--mp", type=at_least(1), default=1, metavar="N", help="processes on this node"
+    )
     how.add_argument("--mpi", action="store_true", help="share the files among MPI ranks")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="for the networks")
-    parser.add_argument("--overwrite", action="store_true", help="redo outputs that are current too")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="redo outputs that are current too"
+    )
     args = parser.parse_args(as_strings(options))
     if args.coadd and (args.outdir or not args.output):
         parser.error("--coadd needs --output, and takes no --outdir")
@@ -56,7 +72,9 @@ def main(args: Options = None, comm: Any = None) -> int:
         try:
             from mpi4py.MPI import COMM_WORLD
         except (ImportError, RuntimeError) as error:
-            raise LaeError("--mpi needs mpi4py and MPI: pip install 'desi_lae_afterburner[mpi]'") from error
+            raise LaeError(
+                "--mpi needs mpi4py and MPI: pip install 'desi_lae_afterburner[mpi]'"
+            ) from error
         comm = COMM_WORLD
     from ..run.afterburner import run
 

@@ -23,9 +23,18 @@ def new_parser(command: str, description: str | None, example: str) -> argparse.
     return parser
 
 
-def add_specprod(parser: argparse.ArgumentParser, role: str = "", default: str = "$SPECPROD") -> None:
+def add_specprod(
+    parser: argparse.ArgumentParser, role: str = "", default: str = "$SPECPROD"
+) -> None:
     note = "" if role else f" (default {default})"
-    parser.add_argument("--specprod", help=f"{role}a production, by name, or by path if it holds a /{note}")
+    parser.add_argument(
+        "--specprod", help=f"{role}a production, by name, or by path if it holds a /{note}"
+    )
+
+
+def add_candidates(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("candidates", type=Path, help="the output of desi_lae_zcatalog")
+    add_specprod(parser, default="the one that was merged, else $SPECPROD")
 
 
 def add_labels(parser: argparse.ArgumentParser) -> None:

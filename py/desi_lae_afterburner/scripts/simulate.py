@@ -11,7 +11,9 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser = new_parser("desi_lae_simulate", __doc__, "./mock --pixels 4 --rows 500")
     parser.add_argument("outdir", type=Path, help="a new or empty folder; a row takes 450 kB")
     parser.add_argument("--pixels", type=at_least(1), default=2, help="coadds to write (default 2)")
-    parser.add_argument("--rows", type=at_least(1), default=200, help="spectra in each (default 200)")
+    parser.add_argument(
+        "--rows", type=at_least(1), default=200, help="spectra in each (default 200)"
+    )
     parser.add_argument(
         "--mix",
         choices=["rich", "reference"],

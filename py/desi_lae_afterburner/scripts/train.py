@@ -17,12 +17,18 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser = new_parser("desi_lae_train", __doc__, example)
     parser.add_argument("--output", type=Path, required=True, help="the model file to write")
     parser.add_argument(
-        "--backgrounds", type=Path, nargs="+", metavar="PATH", help="coadd files, or folders of them"
+        "--backgrounds",
+        type=Path,
+        nargs="+",
+        metavar="PATH",
+        help="coadd files, or folders of them",
     )
     add_labels(parser)
     add_specprod(parser, "in place of --backgrounds: ")
     add_model(parser, "the model to fine-tune")
-    parser.add_argument("--from-scratch", action="store_true", help="train anew, even with backgrounds")
+    parser.add_argument(
+        "--from-scratch", action="store_true", help="train anew, even with backgrounds"
+    )
     parser.add_argument(
         "--max-backgrounds",
         type=at_least(0),
@@ -34,10 +40,14 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument(
         "--spectra",
         type=at_least(1000),
-        help=f"spectra to simulate; each takes 4 kB {defaults(Recipe.spectra, FINE_TUNING.spectra)}",
+        help=f"to simulate, at 5 kB each {defaults(Recipe.spectra, FINE_TUNING.spectra)}",
     )
-    parser.add_argument("--epochs", type=at_least(1), help=defaults(Recipe.epochs, FINE_TUNING.epochs))
-    parser.add_argument("--seed", type=at_least(0), default=Recipe.seed, help="(default %(default)s)")
+    parser.add_argument(
+        "--epochs", type=at_least(1), help=defaults(Recipe.epochs, FINE_TUNING.epochs)
+    )
+    parser.add_argument(
+        "--seed", type=at_least(0), default=Recipe.seed, help="(default %(default)s)"
+    )
     parser.add_argument(
         "--tune",
         type=at_least(1),
@@ -47,7 +57,9 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
         metavar="TRIALS",
         help="choose sizes and learning settings with Optuna (20 trials if no number is given)",
     )
-    parser.add_argument("--mp", type=at_least(1), default=2, metavar="N", help="cores to use (default 2)")
+    parser.add_argument(
+        "--mp", type=at_least(1), default=2, metavar="N", help="cores to use (default 2)"
+    )
     args = parser.parse_args(as_strings(options))
     if args.model and args.from_scratch:
         parser.error("--from-scratch takes no --model")
@@ -74,10 +86,14 @@ def main(args: Options = None) -> int:
         coadds = Production.named(args.specprod).all_coadds()
     check_writable(args.output, [args.model, *coadds, *args.labels])
     rng = np.random.default_rng(args.seed)
-    backgrounds = read_backgrounds(rng, coadds, args.labels, args.max_backgrounds) if coadds else None
+    backgrounds = (
+        read_backgrounds(rng, coadds, args.labels, args.max_backgrounds) if coadds else None
+    )
     base = load_model(args.model) if (args.model or coadds) and not args.from_scratch else None
     chosen = {name: getattr(args, name) for name in ("seed", "spectra", "epochs")}
-    recipe = replace(FINE_TUNING if base else Recipe(), **{k: v for k, v in chosen.items() if v is not None})
+    recipe = replace(
+        FINE_TUNING if base else Recipe(), **{k: v for k, v in chosen.items() if v is not None}
+    )
     with torch_threads(args.mp):
         model = train(recipe, base, backgrounds, args.tune, args.mp)
     write_bytes(args.output, model.to_bytes())

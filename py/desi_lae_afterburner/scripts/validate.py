@@ -12,17 +12,28 @@ from .common import Options, add_labels, add_model, add_specprod, as_strings, at
 
 
 def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
-    parser = new_parser("desi_lae_validate", __doc__, "--specprod loa --target_selection elg --output valid.fits")
-    parser.add_argument("--output", type=Path, help="write the figures and the selection function here")
+    parser = new_parser(
+        "desi_lae_validate", __doc__, "--specprod loa --target_selection elg --output valid.fits"
+    )
+    parser.add_argument(
+        "--output", type=Path, help="write the figures and the selection function here"
+    )
     add_specprod(parser, "all the coadds of ")
-    parser.add_argument("--coadd", type=Path, nargs="+", metavar="PATH", help="or these files or folders")
+    parser.add_argument(
+        "--coadd", type=Path, nargs="+", metavar="PATH", help="or these files or folders"
+    )
     add_labels(parser)
     add_model(parser)
     parser.add_argument("--target_selection", choices=["all", "elg"], default="all", type=str.lower)
     parser.add_argument(
-        "--spectra", type=at_least(1), default=20_000, help="to simulate, or to draw (default %(default)s)"
+        "--spectra",
+        type=at_least(1),
+        default=20_000,
+        help="to simulate, or to draw (default %(default)s)",
     )
-    parser.add_argument("--injections", type=at_least(1), default=1, help="lines for each host (default 1)")
+    parser.add_argument(
+        "--injections", type=at_least(1), default=1, help="lines for each host (default 1)"
+    )
     parser.add_argument("--seed", type=at_least(0), default=0)
     return parser.parse_args(as_strings(options))
 
@@ -56,8 +67,14 @@ def main(args: Options = None) -> int:
     if not len(trials.native):
         raise LaeError(f"{coadds[0]}: no usable spectra here or in the other coadds")
     tables = validation_tables(trials, simulated=not coadds)
-    origin = f"simulated lines in the spectra of {len(coadds)} coadds" if coadds else "simulated spectra"
+    origin = (
+        f"simulated lines in the spectra of {len(coadds)} coadds" if coadds else "simulated spectra"
+    )
     print(f"Model {model.name} on {origin}\n\n{summary(tables)}\n\n{BLIND_SPOTS}")
     if args.output:
-        write_tables(args.output, tables, {**model_cards(model), "DATA": (origin, ""), "SEED": (args.seed, "")})
+        write_tables(
+            args.output,
+            tables,
+            {**model_cards(model), "DATA": (origin, ""), "SEED": (args.seed, "")},
+        )
     return 0

@@ -14,8 +14,12 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument("--output", type=Path, required=True, help="the file to write")
     parser.add_argument("--zcatalog", type=Path, help="a zpix, ztile or zall file, v1 or v2")
     add_specprod(parser)
-    parser.add_argument("--indir", type=Path, help="the afterburner's --outdir (default: the production)")
-    parser.add_argument("--join", action="store_true", help="copy the zcatalog, adding the LAE columns")
+    parser.add_argument(
+        "--indir", type=Path, help="the afterburner's --outdir (default: the production)"
+    )
+    parser.add_argument(
+        "--join", action="store_true", help="copy the zcatalog, adding the LAE columns"
+    )
     parser.add_argument(
         "--allow-missing",
         action="store_true",
@@ -31,7 +35,9 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     if args.zcatalog and (args.grouping or args.survey or args.program):
         parser.error("a zcatalog names its own grouping, surveys and programs")
     if args.grouping == "tile" and (args.survey or args.program):
-        parser.error("to merge the tiles of one survey or program, give its ztile file as --zcatalog")
+        parser.error(
+            "to merge the tiles of one survey or program, give its ztile file as --zcatalog"
+        )
     return args
 
 
@@ -50,6 +56,8 @@ def main(args: Options = None) -> int:
         return 0
     units = units_searched(production, args.survey or "*", args.program or "*", args.grouping)
     if not units:
-        raise LaeError(f"{production.outdir}: no LAE catalogs; give the afterburner's --outdir as --indir")
+        raise LaeError(
+            f"{production.outdir}: no LAE catalogs; give the afterburner's --outdir as --indir"
+        )
     merge_units(production, units, args.output, args.allow_missing)
     return 0

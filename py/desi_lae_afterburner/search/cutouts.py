@@ -140,7 +140,9 @@ def _fill_context(
             sides[0], sides[1] = edges[0] - _SIDEBAND_PIX, edges[0]
             sides[2], sides[3] = edges[-1], edges[-1] + _SIDEBAND_PIX
             _rebin(f, w, sides, 0.0, mean, weight)
-            continuum = (mean[0] * weight[0] + mean[2] * weight[2]) / (weight[0] + weight[2] + 1e-30)
+            continuum = (mean[0] * weight[0] + mean[2] * weight[2]) / (
+                weight[0] + weight[2] + 1e-30
+            )
             _rebin(f, w, edges, continuum, mean, weight)
             _channels(mean, weight, edges, noise[n], height[n, 1], companions[n, c])
 

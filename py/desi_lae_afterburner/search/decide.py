@@ -15,7 +15,9 @@ _RANGE_MARGIN = 2.0  # Å. A line on the range's very edge may be placed just be
 
 def lya_chance(lines: Lines) -> np.ndarray:
     """The probability that each line is Lyman alpha within the searched range."""
-    return lines.probabilities[:, LYA_LABELS].sum(axis=1) * (lines.wave < SEARCH_MAX + _RANGE_MARGIN)
+    return lines.probabilities[:, LYA_LABELS].sum(axis=1) * (
+        lines.wave < SEARCH_MAX + _RANGE_MARGIN
+    )
 
 
 def best_of_each_row(rows: np.ndarray, lines: Lines) -> np.ndarray:

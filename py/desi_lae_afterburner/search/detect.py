@@ -55,7 +55,9 @@ def scan(source: Source, rows: np.ndarray, gate_snr: float) -> Scan:
         index = peaks["row"].copy()
         peaks["row"] = chunk[index]
         parts.append((peaks, has_data, *finder_inputs(block, index, peaks)))
-    peaks, has_data, *inputs = (np.concatenate(column, dtype=column[0].dtype) for column in zip(*parts))
+    peaks, has_data, *inputs = (
+        np.concatenate(column, dtype=column[0].dtype) for column in zip(*parts)
+    )
     return Scan(peaks, tuple(inputs), has_data)
 
 

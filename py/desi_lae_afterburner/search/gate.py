@@ -99,7 +99,9 @@ def _find_peaks(
 
 
 @kernel
-def _use_flanks(cells: np.ndarray, flanks: np.ndarray, signal: np.ndarray, weight: np.ndarray) -> None:
+def _use_flanks(
+    cells: np.ndarray, flanks: np.ndarray, signal: np.ndarray, weight: np.ndarray
+) -> None:
     """Fill ``flanks`` with the broad levels' continuum, and refer ``signal`` to it."""
     per_cell = _CELL >> _BROAD_LEVEL
     for cell in range(_NCELLS):
@@ -200,7 +202,11 @@ def _collect(
     """Append this level's maxima to ``found`` as (S/N, pixel, level)."""
     scale = 1 << level
     area = np.sqrt(2 * np.pi) * FILTER_SIGMA * scale * STEP
-    contrast = _MIN_BROAD_CONTRAST if level >= _BROAD_LEVEL else max(_MIN_CONTRAST, _MIN_OBSERVED_EW / area)
+    contrast = (
+        _MIN_BROAD_CONTRAST
+        if level >= _BROAD_LEVEL
+        else max(_MIN_CONTRAST, _MIN_OBSERVED_EW / area)
+    )
     for i in range(_LAST_PIXEL // scale + 1):
         if snr[i] <= min_snr or snr[i] < snr[i + 1] or (i > 0 and snr[i] <= snr[i - 1]):
             continue
@@ -234,7 +240,10 @@ def _keep_best(
         peak = peaks[count]
         peak["row"], peak["pixel"], peak["level"] = row, pixel, level
         broad = level >= _BROAD_LEVEL
-        peak["snr"], peak["continuum"] = found[best, 0], (flanks if broad else cells)[pixel // _CELL]
+        peak["snr"], peak["continuum"] = (
+            found[best, 0],
+            (flanks if broad else cells)[pixel // _CELL],
+        )
         for other in range(NLEVELS):
             centre, reach = pixel >> other, max(1, (1 << level) >> other)
             peak["level_snr"][other] = snr[other, max(centre - reach, 0) : centre + reach + 1].max()

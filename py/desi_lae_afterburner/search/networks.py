@@ -18,14 +18,17 @@ INTERLOPER_LABELS = slice(5, None)
 
 
 class Encoder(nn.Module):
-    """Convolutions along a cut-out of shape (batch, bins, channels), the last spanning all of it."""
+    """Convolutions along cut-outs of shape (batch, bins, channels); the last spans them whole."""
 
     def __init__(self, bins: int, channels: list[int], strides: list[int], features: int) -> None:
         super().__init__()
         layers: list[nn.Module] = []
         for before, after, stride in zip(channels, channels[1:], strides):
             size, padding = (5, 2) if stride == 1 else (4, 1)
-            layers += [nn.Conv2d(before, after, (1, size), (1, stride), (0, padding)), nn.ReLU(True)]
+            layers += [
+                nn.Conv2d(before, after, (1, size), (1, stride), (0, padding)),
+                nn.ReLU(True),
+            ]
             bins //= stride
         # On a CPU, channels-last Conv2d is several times faster than Conv1d.
         self.convolutions = nn.Sequential(*layers)
@@ -69,7 +72,9 @@ class Identifier(nn.Module):
     def __init__(self, channels: int, hidden: int) -> None:
         super().__init__()
         half = hidden // 2
-        self.close = Encoder(NBINS, [NCHANNELS, channels, 2 * channels, 2 * channels], [1, 2, 2], half)
+        self.close = Encoder(
+            NBINS, [NCHANNELS, channels, 2 * channels, 2 * channels], [1, 2, 2], half
+        )
         self.near = Encoder(NBINS, [NCHANNELS, channels, channels], [2, 2], half)
         self.whole = Encoder(cutouts.WHOLE_BINS, [NCHANNELS, *[channels] * 3], [2, 2, 2], half)
         self.companion = nn.Linear(cutouts.COMPANION_BINS * NCHANNELS, channels)

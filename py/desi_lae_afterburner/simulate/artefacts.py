@@ -70,7 +70,11 @@ def calibration_residual(rng: Generator, flux: np.ndarray, variance: np.ndarray)
 def stray_light(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
     """A smooth glow: near 4580 Å, in the collimator's dip, or anywhere."""
     draw = rng.random()
-    wave = rng.normal(4580, 15) if draw < 0.4 else uniform(rng, *((4300, 4500) if draw < 0.7 else (3600, 5550)))
+    wave = (
+        rng.normal(4580, 15)
+        if draw < 0.4
+        else uniform(rng, *((4300, 4500) if draw < 0.7 else (3600, 5550)))
+    )
     glow = gaussians([wave], log_uniform(rng, 900, 5000), 1)[:NBLUE]
     flux += glow * log_uniform(rng, 3, 20) / np.sqrt(np.sum(glow**2 / variance))
 

@@ -46,7 +46,9 @@ def galaxy(rng: Generator, z: float, young: float, sigma_kms: float) -> np.ndarr
     pivot = 4100 * (1 + z)
     old = _photosphere(rng, z, uniform(rng, 3800, 6000), sigma_kms)
     old /= old[min(np.searchsorted(WAVE, np.float32(pivot)), NPIX - 200) :][:200].mean()
-    hot = power_law(uniform(rng, -2.2, 0.3), pivot) * _step(3750 * (1 + z), 60, uniform(rng, 0.5, 1))
+    hot = power_law(uniform(rng, -2.2, 0.3), pivot) * _step(
+        3750 * (1 + z), 60, uniform(rng, 0.5, 1)
+    )
     hot *= troughs(np.array(BALMER) * (1 + z), uniform(rng, 300, 700), uniform(rng, 0.05, 0.6))
     hot *= troughs(ULTRAVIOLET * (1 + z), uniform(rng, 100, 300), uniform(rng, 0, 0.9))
     return young * hot + (1 - young) * old
@@ -65,7 +67,9 @@ def _photosphere(rng: Generator, z: float, temperature: float, sigma_kms: float)
     spectrum *= troughs(_METALS[:, 0] * (1 + z), sigma_kms + uniform(rng, 40, 200), depths)
     spectrum *= troughs(np.array(CAII) * (1 + z), sigma_kms + 350 * metals, 0.2 + 1.2 * metals)
     hydrogen = float(np.exp(-((np.log(temperature / 9500) / 0.45) ** 2))) * scatter(rng, 0.12)
-    spectrum *= troughs(np.array(BALMER) * (1 + z), sigma_kms + 600 * hydrogen, 0.25 + 0.8 * hydrogen)
+    spectrum *= troughs(
+        np.array(BALMER) * (1 + z), sigma_kms + 600 * hydrogen, 0.25 + 0.8 * hydrogen
+    )
     return spectrum * _step(3720 * (1 + z), 30, 1 / (1 + 1.5 * hydrogen))
 
 

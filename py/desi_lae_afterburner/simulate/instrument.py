@@ -11,7 +11,16 @@ from .shapes import WAVE, chance, field, gaussians, log_uniform, uniform
 
 # Noise in a pixel at 1,000 s, in 1e-17 erg/s/cm2/Å. It rises where a dichroic shares the light.
 _NOISE = {
-    "B": {3600: 3.0, 3650: 2.4, 3800: 1.4, 4000: 0.87, 4500: 0.61, 5000: 0.42, 5650: 0.42, 5800: 1.5},
+    "B": {
+        3600: 3.0,
+        3650: 2.4,
+        3800: 1.4,
+        4000: 0.87,
+        4500: 0.61,
+        5000: 0.42,
+        5650: 0.42,
+        5800: 1.5,
+    },
     "R": {5760: 2.5, 5850: 0.55, 6100: 0.38, 7000: 0.28, 7500: 0.28, 7620: 2.0},
     "Z": {7520: 1.5, 7620: 0.3, 8500: 0.22, 9500: 0.26, 9824: 0.4},
 }
@@ -67,7 +76,9 @@ def noise(rng: Generator) -> dict[str, np.ndarray]:
     draws = {}
     for arm, camera in CAMERAS.items():
         white = rng.standard_normal(camera.size + 1, np.float32)
-        draws[arm] = (white[1:] + correlation * white[:-1]) * (scale / np.hypot(1, correlation)).item()
+        draws[arm] = (white[1:] + correlation * white[:-1]) * (
+            scale / np.hypot(1, correlation)
+        ).item()
     return draws
 
 
@@ -76,10 +87,14 @@ def kept_weight(rng: Generator) -> np.ndarray:
     kept = np.ones(NPIX, np.float32)
     for _ in range(rng.poisson(log_uniform(rng, 0.3, 40))):  # Cosmic rays and bad pixels.
         start = int(rng.random() * NPIX)
-        kept[start : start + int(log_uniform(rng, 1, 12))] *= 0 if chance(rng, 0.5) else rng.random()
+        kept[start : start + int(log_uniform(rng, 1, 12))] *= (
+            0 if chance(rng, 0.5) else rng.random()
+        )
     if chance(rng, 0.08):  # A bad column or a dead amplifier.
         start = int(rng.random() * NPIX) - 500
-        kept[max(start, 0) : max(start + int(log_uniform(rng, 20, 1500)), 0)] *= chance(rng, 0.3) * 0.4
+        kept[max(start, 0) : max(start + int(log_uniform(rng, 20, 1500)), 0)] *= (
+            chance(rng, 0.3) * 0.4
+        )
     if chance(rng, 0.12):  # Only a part of the B arm has data.
         first = max(int(uniform(rng, -400, 1100)), 0)
         kept[:first] = 0
@@ -91,5 +106,3 @@ def dead_cameras(rng: Generator) -> str:
     """The names of the cameras that gave nothing."""
     draw = rng.random()
     return "RZ" if draw < 0.04 else "R" if draw < 0.06 else "Z" if draw < 0.08 else ""
-
-

@@ -61,7 +61,7 @@ def forest(rng: Generator, z: float) -> np.ndarray:
         density = 0.8 * field(rng, 1, size) + 0.6 * field(rng, 4, size)
         depth = _MEAN_DEPTH[:size] * np.exp(lumpiness * density - 0.25 * lumpiness**2)
         transmission[:size] *= np.exp(-share * strength * depth)
-    transmission[WAVE < _LYMAN_LIMIT * (1 + z)] *= rng.random() ** 2
+    transmission[_LYMAN_LIMIT * (1 + z) > WAVE] *= rng.random() ** 2
     if chance(rng, 0.15):  # A damped absorber.
         transmission *= troughs([LYA * (1 + z) * uniform(rng, 0.8, 1)], uniform(rng, 200, 1200), 6)
     return transmission

@@ -22,15 +22,21 @@ FIRST_TARGETID = 39627000000000001  # Odd, and above 2**53: a float would round 
 _NSIDE = 64
 
 
-def mock_units(grouping: str, count: int, survey: str = "main", program: str = "dark") -> list[Unit]:
+def mock_units(
+    grouping: str, count: int, survey: str = "main", program: str = "dark"
+) -> list[Unit]:
     """``count`` pixels, or petals of tiles."""
     if grouping == "tile":
-        return [Unit("tile", 1000 + n // 10, survey, program, 20220101, n % 10) for n in range(count)]
+        return [
+            Unit("tile", 1000 + n // 10, survey, program, 20220101, n % 10) for n in range(count)
+        ]
     first = 10000 + (4 * _NSIDE**2 if grouping == "uniqpix" else 0)
     return [Unit(grouping, first + n, survey, program) for n in range(count)]
 
 
-def write_production(root: Path, units: list[Unit], rows: int, mix: Mapping[str, float], seed: int) -> None:
+def write_production(
+    root: Path, units: list[Unit], rows: int, mix: Mapping[str, float], seed: int
+) -> None:
     """Write ``rows`` spectra for each unit, and ``truth.fits``, into a new or empty folder."""
     check_writable(root / "truth.fits")
     if any(root.iterdir()):
@@ -66,14 +72,22 @@ def _header(unit: Unit) -> dict[str, Any]:
     if unit.grouping == "tile":
         where = {"TILEID": unit.number, "PETAL": unit.petal, "NIGHT": unit.night}
         return {"SPGRP": "cumulative", "SPGRPVAL": unit.night, **where}
-    header = {"SPGRP": unit.grouping, "SPGRPVAL": unit.number, "SURVEY": unit.survey, "PROGRAM": unit.program}
+    header = {
+        "SPGRP": unit.grouping,
+        "SPGRPVAL": unit.number,
+        "SURVEY": unit.survey,
+        "PROGRAM": unit.program,
+    }
     if unit.grouping == "uniqpix":
         return {**header, "UNIQPIX": unit.number}
     return {**header, "HPXPIXEL": unit.number, "HPXNSIDE": _NSIDE, "HPXNEST": True}
 
 
 def _write(
-    path: Path, header: dict[str, Any], hdus: dict[str, tables.Table], spectra: ArraySource | None = None
+    path: Path,
+    header: dict[str, Any],
+    hdus: dict[str, tables.Table],
+    spectra: ArraySource | None = None,
 ) -> None:
     def write(temporary: Path) -> None:
         with new_fits(temporary) as file:
@@ -92,6 +106,8 @@ def _write_arm(file: fitsio.FITS, arm: str, spectra: Any) -> None:
     file.write(spectra.flux[arm], extname=f"{arm}_FLUX", header={"BUNIT": DENSITY_UNIT})
     file.write(spectra.ivar[arm], extname=f"{arm}_IVAR")
     file.write(spectra.mask[arm], extname=f"{arm}_MASK")
-    file.create_image_hdu(dims=[size, NDIAG, ARMS[arm].size], dtype="f4", extname=f"{arm}_RESOLUTION")
+    file.create_image_hdu(
+        dims=[size, NDIAG, ARMS[arm].size], dtype="f4", extname=f"{arm}_RESOLUTION"
+    )
     for rows in in_chunks(np.arange(size), 100):
         file[-1].write(spectra.resolution(arm, rows), start=[rows[0], 0, 0])

@@ -81,7 +81,9 @@ def optimal_snr(line: np.ndarray, ivar: np.ndarray) -> float:
     return float(np.sqrt(np.dot(line.astype(np.float64) ** 2, ivar)))
 
 
-def describe(kind: str, emitter: Emitter, scale: float, seen: np.ndarray, ivar: np.ndarray) -> tuple:
+def describe(
+    kind: str, emitter: Emitter, scale: float, seen: np.ndarray, ivar: np.ndarray
+) -> tuple:
     """A row of TRUTH for an emitter whose anchor, through the spectrograph, is ``seen``."""
     if not emitter.has_lya:
         return kind, emitter.z, emitter.sigma_kms, np.nan, 0, 0, 0

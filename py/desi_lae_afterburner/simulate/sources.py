@@ -38,7 +38,9 @@ from .shapes import (
 
 Z_MIN, Z_MAX = WAVE_MIN / LYA - 1, SEARCH_MAX / LYA - 1
 _SEARCHED = WAVE < SEARCH_MAX
-_INTERSTELLAR = np.array([1260.4, 1302.2, 1304.4, 1334.5, 1393.8, 1402.8, 1526.7, *CIV, 1608.5, 1670.8])
+_INTERSTELLAR = np.array(
+    [1260.4, 1302.2, 1304.4, 1334.5, 1393.8, 1402.8, 1526.7, *CIV, 1608.5, 1670.8]
+)
 
 
 @dataclass
@@ -201,7 +203,9 @@ def _active_lines(rng: Generator, z: float, sigma_kms: float, broad: bool) -> np
         lines += uniform(rng, 0.1, 0.7) * (wings - lines)
     waves, fluxes = _FORBIDDEN_LINES.T
     strength = scatter(rng, 0.3) * (0.08 if broad else 1)
-    return lines + gaussians(waves * (1 + z), min(sigma_kms, uniform(rng, 120, 400)), strength * fluxes)
+    return lines + gaussians(
+        waves * (1 + z), min(sigma_kms, uniform(rng, 120, 400)), strength * fluxes
+    )
 
 
 def _active_lya(rng: Generator, z: float, sigma_kms: float, wings: float) -> np.ndarray:
@@ -212,7 +216,12 @@ def _active_lya(rng: Generator, z: float, sigma_kms: float, wings: float) -> np.
 
 
 def _active(
-    rng: Generator, z: float, continuum: np.ndarray, line: np.ndarray, others: np.ndarray, sigma: float
+    rng: Generator,
+    z: float,
+    continuum: np.ndarray,
+    line: np.ndarray,
+    others: np.ndarray,
+    sigma: float,
 ) -> Emitter:
     if Z_MIN < z < Z_MAX:
         return Emitter(z, continuum + line + others, line, line_snr(rng), sigma, has_lya=True)
@@ -232,7 +241,9 @@ def agn(rng: Generator, z: float) -> Emitter:
         wave = LYA * (1 + z) * (1 + rng.normal(-0.5, 0.7) * sigma_kms / C_KMS)
         line *= troughs([wave], uniform(rng, 40, 180), uniform(rng, 0.3, 2.5))
     others = civ * _active_lines(rng, z, sigma_kms, broad=False)
-    continuum = power_law(uniform(rng, -2, 1), LYA * (1 + z)) / (log_uniform(rng, 30, 900) * (1 + z))
+    continuum = power_law(uniform(rng, -2, 1), LYA * (1 + z)) / (
+        log_uniform(rng, 30, 900) * (1 + z)
+    )
     if z > Z_MIN:
         continuum *= lya.forest(rng, z)
     elif z < 1:
@@ -252,11 +263,15 @@ def quasar(rng: Generator, z: float) -> Emitter:
     if z < 0.9:
         host = continua.galaxy(rng, z, rng.random(), 180)
         continuum += host * continuum[2000] * log_uniform(rng, 0.05, 3)
-    seen = lya.forest(rng, z * uniform(rng, 0.996, 1.001)) if z > Z_MIN else np.ones(NPIX, np.float32)
+    seen = (
+        lya.forest(rng, z * uniform(rng, 0.996, 1.001)) if z > Z_MIN else np.ones(NPIX, np.float32)
+    )
     absorbed = np.array([LYA, CENTRE["NV"], CENTRE["SIIV"], CENTRE["CIV"]]) * (1 + z)
     if chance(rng, 0.15):
         waves = absorbed * (1 - uniform(rng, 1000, 15000) / C_KMS)
-        seen *= troughs(waves, uniform(rng, 400, 3000), uniform(rng, 0.5, 3) * np.array([0.5, 1, 0.5, 1]))
+        seen *= troughs(
+            waves, uniform(rng, 400, 3000), uniform(rng, 0.5, 3) * np.array([0.5, 1, 0.5, 1])
+        )
     if chance(rng, 0.3):
         waves = np.array([LYA, *NV, *CIV, *MGII]) * (1 + z) * (1 - uniform(rng, -500, 2500) / C_KMS)
         seen *= troughs(waves, uniform(rng, 40, 250), rng.uniform(0.3, 3, len(waves)))

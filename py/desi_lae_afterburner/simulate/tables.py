@@ -25,7 +25,9 @@ _QN_LINES = ("LYA", "CIV", "CIII", "MgII", "Hbeta", "Halpha")
 def fibermap(rng: Generator, sample: Sample, ids: np.ndarray, unit: Unit) -> Table:
     size, kind = len(ids), sample.truth["KIND"]
     bits = np.select(
-        [kind == "star", kind == "galaxy", np.char.startswith(kind, "qso")], [_MWS, _BGS, _QSO], _ELG
+        [kind == "star", kind == "galaxy", np.char.startswith(kind, "qso")],
+        [_MWS, _BGS, _QSO],
+        _ELG,
     )
     table = {
         "TARGETID": ids,
@@ -50,9 +52,14 @@ def _photometry(sample: Sample) -> Table:
     block = read_all(sample.source, np.arange(len(sample.truth)))
     for band, ends in _BANDS.items():
         span = slice(*np.searchsorted(WAVE, ends))
-        density = block.flux[:, span].sum(axis=1) / np.maximum((block.ivar[:, span] > 0).sum(axis=1), 1)
+        density = block.flux[:, span].sum(axis=1) / np.maximum(
+            (block.ivar[:, span] > 0).sum(axis=1), 1
+        )
         flux = 1e-17 * density * (np.mean(ends) ** 2 / (1e13 * C_KMS) / _NANOMAGGY)
-        table[f"FLUX_{band}"], table[f"FIBERFLUX_{band}"] = flux.astype("f4"), (0.78 * flux).astype("f4")
+        table[f"FLUX_{band}"], table[f"FIBERFLUX_{band}"] = (
+            flux.astype("f4"),
+            (0.78 * flux).astype("f4"),
+        )
     return table
 
 
@@ -79,7 +86,9 @@ def redshifts(rng: Generator, truth: np.ndarray, ids: np.ndarray) -> Table:
     mistaken_for = rng.choice([CENTRE[name] for name in ("OII", "OII", "MGII", "CIV")], size)
     wrong = LYA * (1 + truth["Z_LYA"]) / mistaken_for - 1
     wrong = np.where((wrong > 0) & (rng.random(size) < 0.7), wrong, rng.uniform(0, 1.7, size))
-    spectype = np.select([kind == "star", np.char.startswith(kind, "qso")], ["STAR", "QSO"], "GALAXY")
+    spectype = np.select(
+        [kind == "star", np.char.startswith(kind, "qso")], ["STAR", "QSO"], "GALAXY"
+    )
     deltachi2 = 10 ** rng.normal(1.5, 0.7, size)
     return {
         "TARGETID": ids,
@@ -105,7 +114,10 @@ def afterburners(rng: Generator, redrock: Table) -> dict[str, tuple[str, Table]]
         **{f"{name}_NEW": values for name, values in redrock.items() if name != "TARGETID"},
     }
     return {
-        "emline": ("EMLINEFIT", {**ids, "OII_FLUX": oii.astype("f4"), "OII_FLUX_IVAR": np.ones(size, "f4")}),
+        "emline": (
+            "EMLINEFIT",
+            {**ids, "OII_FLUX": oii.astype("f4"), "OII_FLUX_IVAR": np.ones(size, "f4")},
+        ),
         "qso_mgii": ("MGII", {**ids, "IS_QSO_MGII": np.zeros(size, bool)}),
         "qso_qn": ("QN_RR", {**ids, **quasarnet}),
     }

@@ -35,7 +35,9 @@ class Backgrounds:
     truth: np.ndarray  #: TRUTH rows; KIND is empty where nothing is known.
 
     @classmethod
-    def read(cls, source: Source, rows: np.ndarray, fibermap: np.ndarray, truth: np.ndarray) -> "Backgrounds":
+    def read(
+        cls, source: Source, rows: np.ndarray, fibermap: np.ndarray, truth: np.ndarray
+    ) -> "Backgrounds":
         lsf = np.tile(lsf_taps(), (len(rows), 1))
         diagonals = source.resolution(source.arms[0], rows)
         if diagonals is not None and diagonals.shape[1] == NDIAG:
@@ -43,14 +45,18 @@ class Backgrounds:
             usable = np.abs(typical.sum(axis=1) - 1) < 0.2
             lsf[usable] = typical[usable]
         is_sky = targets.fiber_warnings(fibermap[rows]) & LaeWarn.NOT_TARGET.value != 0
-        return cls(read_all(source, rows), lsf, fibermap["TARGETID"][rows].astype(np.int64), is_sky, truth)
+        return cls(
+            read_all(source, rows), lsf, fibermap["TARGETID"][rows].astype(np.int64), is_sky, truth
+        )
 
     def __len__(self) -> int:
         return len(self.truth)
 
     def __getitem__(self, chosen: np.ndarray) -> "Backgrounds":
         block = Block(self.block.flux[chosen], self.block.ivar[chosen])
-        return Backgrounds(block, *(a[chosen] for a in (self.lsf, self.targetids, self.is_sky, self.truth)))
+        return Backgrounds(
+            block, *(a[chosen] for a in (self.lsf, self.targetids, self.is_sky, self.truth))
+        )
 
     def sample(self) -> Sample:
         diagonals = np.broadcast_to(self.lsf[:, :, None], (len(self), NDIAG, NPIX))
@@ -65,7 +71,9 @@ class Backgrounds:
         flux, ivar = self.block.flux[:, :NBLUE], self.block.ivar[:, :NBLUE]
         weight = ivar.mean(axis=1)
         level = (flux * ivar).mean(axis=1) / np.maximum(weight, 1e-30)
-        return (weight > 0) & ((np.abs(level) < _FAINT_FLUX) | (np.abs(level) * np.sqrt(weight) < 1))
+        return (weight > 0) & (
+            (np.abs(level) < _FAINT_FLUX) | (np.abs(level) * np.sqrt(weight) < 1)
+        )
 
     def without_continuum(self) -> "Backgrounds":
         return self.with_flux(self.block.flux - continuum_of(self.block.flux, self.block.ivar))
@@ -73,10 +81,16 @@ class Backgrounds:
     def noisier(self, rng: Generator) -> "Backgrounds":
         """The same sources in a somewhat shallower observation."""
         ivar, extra = self.block.ivar, rng.uniform(0, 0.6, (len(self), 1)).astype(np.float32)
-        noise = extra * rng.standard_normal(ivar.shape, np.float32) / np.sqrt(np.where(ivar > 0, ivar, np.inf))
+        noise = (
+            extra
+            * rng.standard_normal(ivar.shape, np.float32)
+            / np.sqrt(np.where(ivar > 0, ivar, np.inf))
+        )
         return replace(self, block=Block(self.block.flux + noise, ivar / (1 + extra**2)))
 
-    def injected(self, emitters: Sequence[Emitter], kinds: Sequence[str], fluxes: np.ndarray | None = None) -> "Backgrounds":
+    def injected(
+        self, emitters: Sequence[Emitter], kinds: Sequence[str], fluxes: np.ndarray | None = None
+    ) -> "Backgrounds":
         """With an emitter added to each row: at the given line flux, or else at its own S/N."""
         flux, truth = self.block.flux.copy(), empty_table(TRUTH, len(self))
         for row, (emitter, kind) in enumerate(zip(emitters, kinds, strict=True)):
@@ -95,7 +109,11 @@ def find_coadds(paths: Sequence[Path]) -> list[Path]:
     """The files in ``paths``, and the coadds at any depth in its folders."""
     found = []
     for path in paths:
-        inside = sorted([*path.rglob("coadd-*.fits"), *path.rglob("coadd-*.fits.gz")]) if path.is_dir() else [path]
+        inside = (
+            sorted([*path.rglob("coadd-*.fits"), *path.rglob("coadd-*.fits.gz")])
+            if path.is_dir()
+            else [path]
+        )
         if not inside:
             raise LaeError(f"{path}: no coadd-*.fits in this folder")
         found += inside
@@ -103,21 +121,29 @@ def find_coadds(paths: Sequence[Path]) -> list[Path]:
 
 
 def read_backgrounds(
-    rng: Generator, coadds: Sequence[Path], label_files: Sequence[Path], most: int, selection: str = "all"
+    rng: Generator,
+    coadds: Sequence[Path],
+    label_files: Sequence[Path],
+    most: int,
+    selection: str = "all",
 ) -> Iterator[Backgrounds]:
     """Every labelled row, and about ``most`` others from good fibers, chosen evenly at random."""
     ids, eligible = [], []
     for path in coadds:
         with Coadd(path) as coadd:
             warnings = targets.fiber_warnings(coadd.fibermap)
-            wanted = targets.selected(path, coadd.fibermap, selection) | (warnings == LaeWarn.NOT_TARGET)
+            wanted = targets.selected(path, coadd.fibermap, selection) | (
+                warnings == LaeWarn.NOT_TARGET
+            )
             ids.append(coadd.fibermap["TARGETID"].astype(np.int64))
             eligible.append(wanted & (warnings & LaeWarn.BAD_FIBER.value == 0))
     labels = read_labels(label_files, np.concatenate(ids)) if label_files else None
     share = most / max(sum(map(np.count_nonzero, eligible)), 1)
     for path, targetids, allowed in zip(coadds, ids, eligible):
         truth = _truth_from_labels(targetids, labels)
-        chosen = np.flatnonzero(allowed & (rng.random(len(allowed)) < share) | (truth["KIND"] != ""))
+        chosen = np.flatnonzero(
+            allowed & (rng.random(len(allowed)) < share) | (truth["KIND"] != "")
+        )
         if len(chosen):
             with Coadd(path) as coadd:
                 for rows in in_chunks(chosen, _CHUNK_ROWS):

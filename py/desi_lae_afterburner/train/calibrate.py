@@ -22,7 +22,9 @@ _PRIOR_PULL = 0.3  # Holds a rare label's shift near its prior, in units of exam
 def calibrate_finder(model: Model, examples: Examples) -> None:
     """Pass as few peaks as will keep nearly every clear, narrow Lyman-alpha line."""
     answers = examples.answers
-    clear = is_lya(answers["label"]) & (answers["true_snr"] > _CLEAR_SNR) & (answers["kind"] != "qso")
+    clear = (
+        is_lya(answers["label"]) & (answers["true_snr"] > _CLEAR_SNR) & (answers["kind"] != "qso")
+    )
     output = model.run(model.finder, examples[clear].inputs)
     logit = np.quantile(output[:, 1] - output[:, 0], _FINDER_LOSS)
     model.thresholds = replace(model.thresholds, finder_logit=float(logit))

@@ -71,7 +71,9 @@ def finder_examples(sample: Sample, model: Model) -> Examples:
 def identifier_examples(sample: Sample, model: Model) -> Examples:
     """One example for each peak that the model's finder proposes."""
     found = scan(sample.source, np.arange(len(sample.truth)), model.thresholds.gate_snr)
-    parts = [_labelled(p.inputs(), p.peaks, sample.truth) for p in propose(sample.source, found, model)]
+    parts = [
+        _labelled(p.inputs(), p.peaks, sample.truth) for p in propose(sample.source, found, model)
+    ]
     return join(parts) if parts else Examples((), np.zeros(0, _ANSWER))
 
 

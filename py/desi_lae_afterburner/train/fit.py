@@ -35,7 +35,9 @@ def fit(network: nn.Module, examples: Examples, labels: np.ndarray, recipe: Reci
     inputs = [torch.from_numpy(part) for part in examples.inputs]
     classes = torch.from_numpy(labels.astype(np.int64))
     offsets = torch.from_numpy(examples.answers["offset"].copy())
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=recipe.weight_decay, fused=True)
+    optimizer = torch.optim.AdamW(
+        network.parameters(), weight_decay=recipe.weight_decay, fused=True
+    )
     steps = -(-len(examples) // _BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, recipe.learning_rate, total_steps=recipe.epochs * steps + 30, pct_start=0.1
@@ -53,4 +55,6 @@ def fit(network: nn.Module, examples: Examples, labels: np.ndarray, recipe: Reci
             schedule.step()
             total += value.item()
         name = type(network).__name__
-        get_logger().info("%s epoch %d of %d: loss %.4f", name, epoch + 1, recipe.epochs, total / steps)
+        get_logger().info(
+            "%s epoch %d of %d: loss %.4f", name, epoch + 1, recipe.epochs, total / steps
+        )

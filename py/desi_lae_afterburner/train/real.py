@@ -38,14 +38,21 @@ def is_held_out(targetids: np.ndarray) -> np.ndarray:
     return mixed >> np.uint64(48) < HELD_OUT_SHARE * 2**16
 
 
-def real_examples(rng: Generator, chunks: Iterable[Backgrounds], model: Model, screen: Model) -> RealExamples:
+def real_examples(
+    rng: Generator, chunks: Iterable[Backgrounds], model: Model, screen: Model
+) -> RealExamples:
     """Examples for ``model``. ``screen`` weeds out the backgrounds' own unlabelled LAEs."""
     examples = RealExamples([], [])
     for chunk in chunks:
-        suspect = search_unnamed(chunk.sample().source, len(chunk), screen)["LAE_PROB"] > _SUSPECT_PROB
+        suspect = (
+            search_unnamed(chunk.sample().source, len(chunk), screen)["LAE_PROB"] > _SUSPECT_PROB
+        )
         chunk = chunk[~suspect | (chunk.truth["KIND"] != "")]
         held = is_held_out(chunk.targetids)
-        for side, part, copies in ((examples.training, ~held, _LABEL_COPIES), (examples.held_out, held, 0)):
+        for side, part, copies in (
+            (examples.training, ~held, _LABEL_COPIES),
+            (examples.held_out, held, 0),
+        ):
             for variant in _variants(rng, chunk[part], copies):
                 if len(variant) and len(made := identifier_examples(variant.sample(), model)):
                     side.append(made)
@@ -60,7 +67,9 @@ def _variants(rng: Generator, chunk: Backgrounds, copies: int) -> Iterator[Backg
         yield labelled.noisier(rng)
     # Lines go into every labelled non-LAE too: an artefact must not veto the rest of its spectrum.
     kind = chunk.truth["KIND"]
-    hosts = chunk[chunk.faint() & ((kind == "none") | ((kind == "") & (rng.random(len(chunk)) < 0.3)))]
+    hosts = chunk[
+        chunk.faint() & ((kind == "none") | ((kind == "") & (rng.random(len(chunk)) < 0.3)))
+    ]
     kinds = draw_kinds(rng, _INJECTED_MIX, len(hosts))
     yield hosts.injected([KINDS[name](rng) for name in kinds], kinds)
 
@@ -69,7 +78,10 @@ def held_out_figures(model: Model, held_out: list[Examples]) -> dict[str, str]:
     """Counts of peaks that ``model`` takes for Lyman alpha, out of each sort."""
     examples = join(held_out)
     output = model.run(model.identifier, examples.inputs)
-    accepted = probabilities(output, model.calibration)[:, LYA_LABELS].sum(axis=1) >= model.thresholds.min_prob
+    accepted = (
+        probabilities(output, model.calibration)[:, LYA_LABELS].sum(axis=1)
+        >= model.thresholds.min_prob
+    )
     lya, snr = is_lya(examples.answers["label"]), examples.answers["true_snr"]
     sorts = {
         "labelled Lya found": lya & np.isnan(snr),

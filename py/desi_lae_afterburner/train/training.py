@@ -14,7 +14,14 @@ from ..search.model import Model, load_model
 from ..search.networks import Identifier
 from .backgrounds import Backgrounds
 from .calibrate import calibrate_finder, calibrate_identifier
-from .examples import Examples, Maker, finder_examples, identifier_examples, join, simulated_examples
+from .examples import (
+    Examples,
+    Maker,
+    finder_examples,
+    identifier_examples,
+    join,
+    simulated_examples,
+)
 from .fit import fit, is_lya
 from .real import RealExamples, held_out_figures, real_examples
 from .recipe import TRAINING_MIX, Recipe
@@ -27,7 +34,11 @@ _LEAST_SPECTRA = 1000
 
 
 def train(
-    recipe: Recipe, base: Model | None, backgrounds: Iterable[Backgrounds] | None, trials: int, workers: int
+    recipe: Recipe,
+    base: Model | None,
+    backgrounds: Iterable[Backgrounds] | None,
+    trials: int,
+    workers: int,
 ) -> Model:
     """Train from nothing, or fine-tune ``base``'s identifier and keep the rest of it."""
     log = get_logger()
@@ -77,11 +88,15 @@ def train(
         model.recipe["held_out"] = held_out_figures(model, real.held_out)
         before = held_out_figures(base, real.held_out) if base else {}
         for name, value in model.recipe["held_out"].items():
-            log.info("Held out, %s: %s%s", name, value, f" (before: {before[name]})" if base else "")
+            log.info(
+                "Held out, %s: %s%s", name, value, f" (before: {before[name]})" if base else ""
+            )
     return model
 
 
 def _lenient(model: Model) -> Model:
     cuts = model.thresholds
-    lower = replace(cuts, gate_snr=cuts.gate_snr - _GATE_MARGIN, finder_logit=cuts.finder_logit - _FINDER_MARGIN)
+    lower = replace(
+        cuts, gate_snr=cuts.gate_snr - _GATE_MARGIN, finder_logit=cuts.finder_logit - _FINDER_MARGIN
+    )
     return replace(model, thresholds=lower)

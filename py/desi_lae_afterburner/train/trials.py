@@ -25,9 +25,16 @@ FLUX_RANGE = (0.5, 128.0)
 FILTER_SIGMA_PIX, FILTER_SNR = 3.0, 5.5
 
 #: What one method says of one spectrum. ``lya`` is any class with Lyman alpha.
-_ANSWER = np.dtype([("score", "f4"), ("lya", "?"), ("lae", "?"), ("good", "?"), ("z", "f8"), ("z_err", "f8")])
+_ANSWER = np.dtype(
+    [("score", "f4"), ("lya", "?"), ("lae", "?"), ("good", "?"), ("z", "f8"), ("z_err", "f8")]
+)
 _RESULT = np.dtype(
-    [("TARGETID", "i8"), ("sky", "?"), *dtype_of(TRUTH).descr, *((method, _ANSWER) for method in METHODS)]
+    [
+        ("TARGETID", "i8"),
+        ("sky", "?"),
+        *dtype_of(TRUTH).descr,
+        *((method, _ANSWER) for method in METHODS),
+    ]
 )
 _CHUNK_ROWS = 400
 
@@ -46,10 +53,14 @@ def simulated_backgrounds(rng: Generator, size: int) -> Iterator[Backgrounds]:
     for start in range(0, size, _CHUNK_ROWS):
         rows = np.arange(min(_CHUNK_ROWS, size - start))
         sample = simulate(rng, draw_kinds(rng, MIXES["reference"], len(rows)))
-        yield Backgrounds.read(sample.source, rows, (start + rows).astype([("TARGETID", "i8")]), sample.truth)
+        yield Backgrounds.read(
+            sample.source, rows, (start + rows).astype([("TARGETID", "i8")]), sample.truth
+        )
 
 
-def run_trials(rng: Generator, chunks: Iterable[Backgrounds], model: Model, injections: int) -> Trials:
+def run_trials(
+    rng: Generator, chunks: Iterable[Backgrounds], model: Model, injections: int
+) -> Trials:
     """Try both methods on each chunk, injecting ``injections`` lines in turn into each host."""
     native, flipped, injected = ([np.zeros(0, _RESULT)] for _ in range(3))
     for chunk in chunks:
@@ -83,7 +94,10 @@ def _try(chunk: Backgrounds, model: Model) -> np.ndarray:
     copy_columns(results, slice(None), chunk.truth)
     catalog, ours = search_unnamed(chunk.sample().source, len(chunk), model), results["model"]
     ours["score"], ours["good"] = catalog["LAE_PROB"], catalog["GOOD_LAE"]
-    ours["lya"], ours["lae"] = np.isin(catalog["LAE_CLASS"], LYA_CLASSES), catalog["LAE_CLASS"] == "LAE"
+    ours["lya"], ours["lae"] = (
+        np.isin(catalog["LAE_CLASS"], LYA_CLASSES),
+        catalog["LAE_CLASS"] == "LAE",
+    )
     ours["z"] = np.where(catalog["LINE_ID"] == "LYA", catalog["LINE_WAVE"] / LYA - 1, np.nan)
     ours["z_err"] = catalog["Z_LYA_ERR"]
     (snr, wave), plain = matched_filter(chunk.block), results["matched_filter"]

@@ -22,7 +22,9 @@ def require_optuna() -> Any:
     return optuna
 
 
-def tune(train: Callable[[Recipe], Model], judge: Examples, recipe: Recipe, trials: int, resize: bool) -> Recipe:
+def tune(
+    train: Callable[[Recipe], Model], judge: Examples, recipe: Recipe, trials: int, resize: bool
+) -> Recipe:
     """The recipe whose model does best on ``judge``. The first trial is ``recipe`` itself."""
     optuna = require_optuna()
     labels, offsets = (torch.from_numpy(judge.answers[name].copy()) for name in ("label", "offset"))
@@ -35,8 +37,12 @@ def tune(train: Callable[[Recipe], Model], judge: Examples, recipe: Recipe, tria
             trial.suggest_int("channels", 8, 16, step=4)
             trial.suggest_int("hidden", 96, 224, step=32)
         model = train(replace(recipe, **trial.params))
-        value = loss(torch.from_numpy(model.run(model.identifier, judge.inputs)), labels, offsets).item()
-        get_logger().info("Trial %d of %d: loss %.4f with %s", trial.number + 1, trials, value, trial.params)
+        value = loss(
+            torch.from_numpy(model.run(model.identifier, judge.inputs)), labels, offsets
+        ).item()
+        get_logger().info(
+            "Trial %d of %d: loss %.4f with %s", trial.number + 1, trials, value, trial.params
+        )
         return value
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)

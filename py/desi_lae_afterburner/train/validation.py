@@ -41,8 +41,12 @@ BLIND_SPOTS = (
 
 def validation_tables(trials: Trials, simulated: bool) -> list[TableHdu]:
     """The tables of a validation file. Simulated truth has the mix that LAE_PROB assumes."""
-    figures = [(name, method, *value) for method in METHODS for name, value in _figures(trials, method)]
-    curves = [(name, method, *rest) for method in METHODS for name, *rest in _curves(trials, method)]
+    figures = [
+        (name, method, *value) for method in METHODS for name, value in _figures(trials, method)
+    ]
+    curves = [
+        (name, method, *rest) for method in METHODS for name, *rest in _curves(trials, method)
+    ]
     curves += [("calibration", "model", *rest) for rest in _calibration(trials, simulated)]
     return [
         TableHdu("FIGURES", dm.FIGURES, [np.array(figures, dm.dtype_of(dm.FIGURES))]),
@@ -64,8 +68,13 @@ def summary(tables: list[TableHdu]) -> str:
         if row["N"]:
             text = f"{row['VALUE']:.4g} ({row['LOW']:.4g} to {row['HIGH']:.4g})"
             cells.setdefault(name, [f"{row['N']:>7}"]).append(text)
-    lines = [["", "      N", "model (68% interval)", "matched filter"], *([k, *v] for k, v in cells.items())]
-    return "\n".join(f"{a:28}{b}  " + "".join(f"{c:38}" for c in rest).rstrip() for a, b, *rest in lines)
+    lines = [
+        ["", "      N", "model (68% interval)", "matched filter"],
+        *([k, *v] for k, v in cells.items()),
+    ]
+    return "\n".join(
+        f"{a:28}{b}  " + "".join(f"{c:38}" for c in rest).rstrip() for a, b, *rest in lines
+    )
 
 
 def share(hits: np.ndarray) -> Estimate:
@@ -80,7 +89,9 @@ def _bootstrap(statistic: Callable[[np.ndarray], float], values: np.ndarray) -> 
     if not len(values):
         return np.nan, np.nan, np.nan, 0
     rng = np.random.default_rng(0)
-    low, high = np.percentile([statistic(rng.choice(values, len(values))) for _ in range(_RESAMPLES)], [16, 84])
+    low, high = np.percentile(
+        [statistic(rng.choice(values, len(values))) for _ in range(_RESAMPLES)], [16, 84]
+    )
     return statistic(values), low, high, len(values)
 
 
@@ -99,7 +110,11 @@ def _found(results: np.ndarray, method: str) -> np.ndarray:
 def _labelled(trials: Trials) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows with a known answer; the LAEs among them that should be found; those with no Lya."""
     rows = trials.native[trials.native["KIND"] != ""]
-    return rows, rows[(rows["KIND"] == "lae") & ~(rows["LYA_SNR"] < _CLEAR_SNR)], rows[np.isnan(rows["Z_LYA"])]
+    return (
+        rows,
+        rows[(rows["KIND"] == "lae") & ~(rows["LYA_SNR"] < _CLEAR_SNR)],
+        rows[np.isnan(rows["Z_LYA"])],
+    )
 
 
 def _figures(trials: Trials, method: str) -> Iterator[tuple[str, Estimate]]:
@@ -145,7 +160,10 @@ def _calibration(trials: Trials, simulated: bool) -> Iterator[tuple]:
         has_lya = trials.native["LYA_SNR"] > 0
         with_lya, without, weight = trials.native[has_lya], trials.native[~has_lya], 1.0
     else:  # Weigh injected lines against flipped spectra so as to make 1% LAEs.
-        with_lya, without = trials.injected[trials.injected["LYA_SNR"] > _FAINTEST_SNR], trials.flipped
+        with_lya, without = (
+            trials.injected[trials.injected["LYA_SNR"] > _FAINTEST_SNR],
+            trials.flipped,
+        )
         weight = _PRIOR / (1 - _PRIOR) * len(without) / max(len(with_lya), 1)
     scores = np.concatenate([with_lya["model"]["score"], without["model"]["score"]])
     is_lya = np.arange(len(scores)) < len(with_lya)
@@ -163,7 +181,9 @@ def _selection(injected: np.ndarray) -> np.ndarray:
         inside = np.logical_and.reduce([where == n for where, n in zip(cells, cell)])
         bounds = [edges[n + side] for (_, edges), n in zip(axes, cell) for side in (0, 1)]
         *completeness, count = share(found[inside])
-        rows.append((*bounds, count, *completeness, share((found & injected["model"]["good"])[inside])[0]))
+        rows.append(
+            (*bounds, count, *completeness, share((found & injected["model"]["good"])[inside])[0])
+        )
     return np.array(rows, dm.dtype_of(dm.SELECTION))
 
 
@@ -173,5 +193,8 @@ def _injections(injected: np.ndarray) -> np.ndarray:
     for name in ("FLUX", "SNR", "FWHM"):
         table[f"TRUE_{name}"] = injected[f"LYA_{name}"]
     table["FOUND"], table["GOOD_LAE"] = _found(injected, "model"), answers["good"]
-    table["LAE_PROB"], table["Z_LYA"] = answers["score"], np.where(answers["lya"], answers["z"], np.nan)
+    table["LAE_PROB"], table["Z_LYA"] = (
+        answers["score"],
+        np.where(answers["lya"], answers["z"], np.nan),
+    )
     return table

@@ -1,0 +1,37 @@
+"""Write a folder of figures, quality checks and an inspection page. It opens offline."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from .common import Options, add_candidates, as_strings, new_parser
+
+
+def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
+    parser = new_parser(
+        "desi_lae_report", __doc__, "lae-merged.fits --stack stack.fits --outdir report"
+    )
+    add_candidates(parser)
+    parser.add_argument(
+        "--outdir", type=Path, required=True, help="the folder; open index.html in it"
+    )
+    parser.add_argument(
+        "--stack", type=Path, nargs="+", default=[], metavar="FILE", help="from desi_lae_stack"
+    )
+    parser.add_argument("--validation", type=Path, metavar="FILE", help="from desi_lae_validate")
+    return parser.parse_args(as_strings(options))
+
+
+def main(args: Options = None) -> int:
+    if not isinstance(args, argparse.Namespace):
+        args = parse(args)
+    from desiutil.log import get_logger
+
+    from ..io.candidates import read_merged
+    from ..science.report import write_report
+
+    write_report(
+        read_merged(args.candidates, args.specprod), args.outdir, args.stack, args.validation
+    )
+    get_logger().info("Open %s", args.outdir / "index.html")
+    return 0
