@@ -147,7 +147,7 @@ def _heading(cell: str) -> str:
 def _fits_rows(path: Path) -> Iterator[Row]:
     with FitsFile(path) as file:
         tables = [hdu for hdu in file.hdus.hdu_list if hdu.get_exttype() == "BINARY_TBL"]
-        table = tables[0].read(lower=True) if tables else np.zeros(0)
+        table: np.ndarray = tables[0].read(lower=True) if tables else np.zeros(0)
     names = column_names(table)
     if "targetid" not in names or not set(names) & set(_HEADINGS["class"]):
         raise LaeError(f"{path}: no table with TARGETID and CLASS or VI_spectype")

@@ -45,16 +45,12 @@ def write_stacks(path: Path, stacks: Sequence[Stack], unit: str, cards: Cards) -
 def read_stacks(path: Path) -> list[Stack]:
     with FitsFile(path) as file:
         read_header(file, _HDU, _WHAT)
-        names = [
-            hdu.get_extname() for hdu in file.hdus.hdu_list if hdu.get_extname().startswith(_HDU)
-        ]
-        return [
-            Stack(
-                *(file.header(name)[key] for key in ("LABEL", "NSPEC", "NORM")),
-                read_table(file, name, COMPOSITE, _WHAT),
-            )
-            for name in names
-        ]
+        stacks = []
+        for name in (hdu.get_extname() for hdu in file.hdus.hdu_list):
+            if name.startswith(_HDU):
+                header, table = file.header(name), read_table(file, name, COMPOSITE, _WHAT)
+                stacks.append(Stack(header["LABEL"], header["NSPEC"], header["NORM"], table))
+    return stacks
 
 
 def write_template(

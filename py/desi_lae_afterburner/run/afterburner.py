@@ -79,4 +79,6 @@ def _single_job(args: Namespace) -> Job:
 def _raise_together(problem: Exception | None, comm: Any) -> None:
     for error in comm.allgather(problem) if comm is not None else [problem]:
         if error:
+            if isinstance(error, LaeError):
+                error.echo = comm is not None and comm.rank > 0
             raise error

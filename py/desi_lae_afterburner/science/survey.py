@@ -94,7 +94,9 @@ def _count_targets(survey: Survey, coadd: Coadd, found_rows: np.ndarray, selecti
     searched &= found | (targets.fiber_warnings(fibermap) & LaeWarn.NOT_TARGET.value == 0)
     survey.target_colors += color_counts(fibermap[searched])
     for hdu in ("EXP_FIBERMAP", "FIBERMAP"):
-        exposures = coadd.table(hdu, "a coadd", _EXPOSURE_COLUMNS) if hdu in coadd else np.zeros(0)
+        exposures: np.ndarray = (
+            coadd.table(hdu, "a coadd", _EXPOSURE_COLUMNS) if hdu in coadd else np.zeros(0)
+        )
         if len(column_names(exposures)) == len(_EXPOSURE_COLUMNS) and len(fibermap):
             row = targets.locate(exposures["TARGETID"], fibermap["TARGETID"])
             exposures, row = exposures[row >= 0], row[row >= 0]

@@ -30,7 +30,8 @@ def make_template(composite: np.ndarray) -> Template:
     Lyman alpha's peak is put at 1215.67 Å, so that Redrock's redshift is on the scale of Z_LYA.
     """
     composite = composite[composite["NSPEC"] > 0]
-    redshifts = 10 ** np.arange(*np.log10([WAVE_MIN / LYA, SEARCH_MAX / LYA]), _REDSHIFT_STEP) - 1
+    lowest, highest = np.log10([WAVE_MIN / LYA, SEARCH_MAX / LYA])
+    redshifts = 10 ** np.arange(lowest, highest, _REDSHIFT_STEP) - 1
     wave = np.arange(
         int(WAVE[0] / (1 + redshifts[-1])) - 10, WAVE[-1] / (1 + redshifts[0]) + 10, REST_STEP
     )

@@ -75,7 +75,8 @@ def launch(main: Callable[[], int]) -> int:
     try:
         return main()
     except LaeError as error:
-        print(f"ERROR: {error}", file=sys.stderr)
+        if not error.echo:
+            print(f"ERROR: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -103,7 +103,7 @@ def _fill_zooms(
     for n in range(len(peaks)):
         f, w, pixel = flux[index[n]], ivar[index[n]], peaks[n]["pixel"]
         around = w[max(pixel - 128, 0) : pixel + 128]
-        noise[n] = np.sqrt(max(np.count_nonzero(around), 1) / max(around.sum(), 1e-20))
+        noise[n] = np.sqrt(np.count_nonzero(around) / around.sum()) if around.any() else 1e10
         for z, zoom in enumerate(ZOOMS):
             for i in range(NBINS + 1):
                 edges[i] = pixel + (i - NBINS // 2) * zoom - zoom // 2

@@ -267,4 +267,4 @@ def _scatter(snr: np.ndarray) -> float:
         square = snr[i] * snr[i]
         total += square if square < 9 else np.float32(9)
         count += np.float32(square > 0)
-    return np.sqrt(total / max(count, 1))
+    return np.sqrt(total / count) if count else 0.0

@@ -60,8 +60,8 @@ class Backgrounds:
 
     def sample(self) -> Sample:
         diagonals = np.broadcast_to(self.lsf[:, :, None], (len(self), NDIAG, NPIX))
-        parts = ({"BRZ": self.block.flux}, {"BRZ": self.block.ivar}, {}, {"BRZ": diagonals})
-        return Sample(ArraySource(*parts), self.truth)
+        flux, ivar = {"BRZ": self.block.flux}, {"BRZ": self.block.ivar}
+        return Sample(ArraySource(flux, ivar, diagonals={"BRZ": diagonals}), self.truth)
 
     def with_flux(self, flux: np.ndarray) -> "Backgrounds":
         return replace(self, block=Block(flux.astype(np.float32), self.block.ivar))

@@ -15,6 +15,7 @@ from ..search.gate import continuum_of
 from ..search.model import Model
 from ..simulate import sources
 from ..simulate.sample import MIXES, draw_kinds, simulate
+from ..simulate.shapes import log_uniform
 from ..spectra import Block
 from .backgrounds import Backgrounds
 
@@ -70,7 +71,7 @@ def run_trials(
         flipped.append(_try(blank.with_flux(-blank.block.flux), model))
         hosts = blank[~(native[-1]["model"]["lya"] | np.isfinite(chunk.truth["Z_LYA"]))[faint]]
         for _ in range(injections):
-            fluxes = np.exp(rng.uniform(*np.log(FLUX_RANGE), len(hosts)))
+            fluxes = np.array([log_uniform(rng, *FLUX_RANGE) for _ in range(len(hosts))])
             emitters = [sources.lae(rng) for _ in fluxes]
             injected.append(_try(hosts.injected(emitters, ["lae"] * len(hosts), fluxes), model))
     return Trials(*map(np.concatenate, (native, flipped, injected)))

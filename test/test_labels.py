@@ -1,0 +1,108 @@
+"""Label files as people really save them."""
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from hypothesis import given
+from hypothesis import strategies as st
+
+from desi_lae_afterburner import LaeError
+from desi_lae_afterburner.io.labels import read_labels
+
+A, B, C = 39627000000000001, 39627000000000203, 39627000000000517
+CLEAN = f"TARGETID,CLASS,Z\n{A},LAE,2.5\n{B},STAR,0\n{C},QSO,3.1\n"
+EXPECTED = [(A, "lae", 2.5), (B, "none", 0), (C, "qso", 3.1)]
+PROSPECT = "TARGETID,Redrock_spectype,Redrock_z,VI_scanner,VI_quality,VI_z,VI_spectype,VI_comment\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def labels(*texts, known=None):
+        paths = [tmp_path / f"labels{n}.csv" for n in range(len(texts))]
+        for path, text in zip(paths, texts):
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_labels(paths, known and np.array(known)).tolist()
+
+    return labels
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.lower().replace("targetid", "Target ID").replace(",z", ",Redshift"),
+        "Targets graded in May,,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace(f"{A}", f"'{A}").replace(f"{B}", f'="{B}"').replace(f"{C}", f'"{C}"'),
+        CLEAN + CLEAN,
+        ("Notes: à voir\n" + CLEAN).encode("cp1252"),
+    ],
+)
+def test_every_spelling_gives_the_same_labels(read, text):
+    assert read(text) == EXPECTED
+
+
+@pytest.mark.parametrize("suffix", ["fits", "ecsv"])
+def test_astropy_tables_work(tmp_path, suffix):
+    Table.read(CLEAN, format="ascii.csv").write(path := tmp_path / f"labels.{suffix}")
+    assert read_labels([path]).tolist() == EXPECTED
+
+
+def test_prospects_conventions_are_followed(read):
+    rows = [
+        f'{A},GALAXY,0.3,xx,4,2.5,GALAXY,"clear, and\nasymmetric"',
+        f"{B},QSO,3.1,xx,3,,,",
+        f"{C},GALAXY,0.8,xx,2.5,--,--,",
+        f"{C + 1},GALAXY,0.3,xx,2,2.7,GALAXY,insecure",
+        f"{C + 2},GALAXY,0.3,xx,-1,,,not inspected",
+    ]
+    assert read(PROSPECT + "\n".join(rows)) == [(A, "lae", 2.5), (B, "qso", 3.1), (C, "none", 0.8)]
+    assert (
+        read(f"TARGETID,best_z,best_quality,best_spectype,VI_z\n{A},2.5,3.5,GALAXY,1")
+        == EXPECTED[:1]
+    )
+
+
+def test_the_majority_of_inspectors_wins_and_ties_are_left_out(read):
+    head = "TARGETID,CLASS,Z\n"
+    one = head + f"{A},LAE,2.5\n{B},LAE,2.5\n{C},LAE,2.2\n"
+    two = head + f"{A},NONE,\n{B},NONE,\n{C},LAE,3.0\n"
+    assert read(one, two, head + f"{A},LAE,2.501\n{B},UNSURE,\n") == [(A, "lae", 2.501)]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN.replace(f"{B}", "3.9627E+16"), r"line 3: TARGETID 3.9627E\+16 has been rounded"),
+        (CLEAN.replace(f"{B}", f"{B}.0"), "rounded"),
+        (
+            CLEAN.replace("01,", "00,").replace("03,", "00,").replace("17,", "00,"),
+            "39627000000000000 has been rounded",
+        ),
+        (CLEAN.replace(f"{B}", f"{B - 3}"), f"{B - 3} has been rounded"),
+        (CLEAN.replace("STAR", "SATR"), "line 3: unknown class 'SATR'"),
+        (CLEAN.replace("2.5", ""), "line 2: class LAE needs a redshift"),
+        (CLEAN.replace("2.5", "two"), "not a number"),
+        (CLEAN.replace("2.5", "2,5"), "more cells than headings"),
+        (CLEAN.replace("2.5", "2500"), "not a redshift"),
+        (CLEAN.replace("CLASS", "KIND"), "no header line"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        ("TARGETID,CLASS,Z\n7,LAE,2.5\n", "1 not in the coadds"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(read, text, cause):
+    with pytest.raises(LaeError, match=f"labels0.csv.*{cause}"):
+        read(text, known=[A, B, C])
+
+
+@given(st.integers(-(2**63) + 1, 2**63 - 1))
+def test_any_targetid_survives_exactly(tmp_path_factory, targetid):
+    path = tmp_path_factory.mktemp("labels") / "labels.csv"
+    path.write_text(f"TARGETID,CLASS\n{targetid},STAR\n")
+    assert read_labels([path])["TARGETID"].tolist() == [targetid]
