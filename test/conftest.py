@@ -3,11 +3,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import lae, oii_galaxy, plain, search_file, write_plain
 from hypothesis import settings
 
 from desi_lae_afterburner import load_model
 from desi_lae_afterburner.scripts import afterburner, simulate, stack, validate, zcatalog
+from helpers import lae, oii_galaxy, plain, search_file, write_plain
 
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")

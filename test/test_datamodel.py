@@ -9,11 +9,11 @@ import pytest
 from astropy import units
 from astropy.io import fits
 from astropy.table import Table
-from helpers import ROOT, run
 
 from desi_lae_afterburner import LaeWarn, datamodel
 from desi_lae_afterburner.scripts import zcatalog
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
+from helpers import ROOT, run
 
 PAGES = ROOT / "doc" / "datamodel"
 
@@ -85,7 +85,8 @@ def test_a_page_lists_the_files_hdus_columns_and_keywords(written, page):
                     assert (
                         hdu.header.get(f"TUNIT{n}", "") == column.unit or page.stem == "composite"
                     )
-        plumbing = r"SIMPLE|EXTEND|XTENSION|BITPIX|NAXIS|[PG]COUNT|T[A-Z]+\d+$|TFIELDS|EXTNAME|DEP|LONGSTRN|CHECKSUM|DATASUM|LAEFMT"
+        plumbing = r"SIMPLE|EXTEND|XTENSION|BITPIX|NAXIS|[PG]COUNT|T[A-Z]+\d+$|TFIELDS"
+        plumbing += "|EXTNAME|DEP|LONGSTRN|CHECKSUM|DATASUM|LAEFMT"
         keywords = {
             key for hdu in hdus for key in hdu.header if key and not re.match(plumbing, key)
         }
@@ -105,6 +106,7 @@ def test_an_ivar_has_the_inverse_square_of_its_columns_unit():
 
 
 def test_released_warning_bits_keep_their_values():
-    names = "NO_DATA BAD_FIBER NOT_SEARCHED NOT_TARGET LINE_CUT FIT_FAILED UNCHECKED MAYBE_AGN NO_CATALOG"
+    names = "NO_DATA BAD_FIBER NOT_SEARCHED NOT_TARGET LINE_CUT FIT_FAILED"
+    names += " UNCHECKED MAYBE_AGN NO_CATALOG"
     assert [LaeWarn[name] for name in names.split()] == [1 << n for n in range(9)]
     assert set(datamodel.WARNING_MEANINGS) == set(LaeWarn)

@@ -5,7 +5,6 @@ import pytest
 from astropy.cosmology import Planck18
 from desispec.resolution import Resolution
 from desiutil.dust import dust_transmission
-from helpers import C_KMS, LSF, LYA, WAVES, gaussian, lae, plain
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import curve_fit
@@ -13,6 +12,7 @@ from scipy.special import ndtr
 
 from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line, profile
 from desi_lae_afterburner.pipeline import search, search_unnamed, start_catalog
+from helpers import C_KMS, LSF, LYA, WAVES, gaussian, lae, plain
 
 NPIX = 120
 

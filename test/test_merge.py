@@ -8,7 +8,6 @@ import pytest
 from astropy.io import fits
 from astropy.table import Table
 from desispec.scripts import zcatalog as desi_zcatalog
-from helpers import assert_same, catalogs, lae, leftovers, plain, rewrite, touch, write_plain
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,6 +16,7 @@ from desi_lae_afterburner.io import spool
 from desi_lae_afterburner.io.production import Unit
 from desi_lae_afterburner.scripts import afterburner, zcatalog
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
+from helpers import assert_same, catalogs, lae, leftovers, plain, rewrite, touch, write_plain
 
 
 def merge(root, output, *options):

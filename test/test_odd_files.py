@@ -10,11 +10,11 @@ from astropy.io import fits
 from astropy.table import Table
 from desispec.io import read_spectra
 from desitarget.cmx.cmx_targetmask import cmx_mask
-from helpers import WAVES, assert_same, beside, rewrite, search_file
 from numpy.lib.recfunctions import rename_fields, repack_fields
 
 from desi_lae_afterburner import LaeError, LaeWarn, find_laes, targets
 from desi_lae_afterburner.scripts import afterburner
+from helpers import WAVES, assert_same, beside, rewrite, search_file
 
 REDROCK = ("Z_RR", "ZWARN_RR", "SPECTYPE_RR", "DELTACHI2_RR")
 LINE = int(np.argmin(abs(WAVES["B"] - 1215.67 * 3.8)))  # Of row 0.

@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import pytest
+
 from helpers import ROOT, catalogs, command, run
 
 COMMANDS = sorted(path.name for path in (ROOT / "bin").iterdir())

@@ -17,6 +17,15 @@ import fitsio
 import pytest
 from desispec.io import findfile
 from desispec.util import runcmd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from desi_lae_afterburner import LaeError, load_model
+from desi_lae_afterburner.io import atomic
+from desi_lae_afterburner.io.production import Unit
+from desi_lae_afterburner.run import job, progress
+from desi_lae_afterburner.run.parallel import balance
+from desi_lae_afterburner.scripts import afterburner
 from helpers import (
     ROOT,
     assert_same,
@@ -30,15 +39,6 @@ from helpers import (
     touch,
     write_plain,
 )
-from hypothesis import given
-from hypothesis import strategies as st
-
-from desi_lae_afterburner import LaeError, load_model
-from desi_lae_afterburner.io import atomic
-from desi_lae_afterburner.io.production import Unit
-from desi_lae_afterburner.run import job, progress
-from desi_lae_afterburner.run.parallel import balance
-from desi_lae_afterburner.scripts import afterburner
 
 MPIRUN = shutil.which("mpirun", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
 needs_mpi = pytest.mark.skipif(not MPIRUN, reason="needs mpirun")

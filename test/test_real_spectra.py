@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from desispec.coaddition import coadd_cameras
 from desispec.io import read_spectra
-from helpers import REAL_LAE, assert_same, catalogs, search_file
 
 from desi_lae_afterburner import LaeError, LaeWarn, find_laes
 from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.spectra import ArraySource
+from helpers import REAL_LAE, assert_same, catalogs, search_file
 
 
 def test_the_real_lae_is_found(real_production, tmp_path):

@@ -5,7 +5,6 @@ import shutil
 import fitsio
 import numpy as np
 import pytest
-from helpers import WAVES, beside, lae, plain, write_plain
 from playwright.sync_api import expect, sync_playwright
 
 from desi_lae_afterburner import LaeError, load_model
@@ -13,6 +12,7 @@ from desi_lae_afterburner.io.labels import read_labels
 from desi_lae_afterburner.science import quality, views
 from desi_lae_afterburner.science.figures import good_elg_redshift
 from desi_lae_afterburner.scripts import afterburner, report, train, zcatalog
+from helpers import WAVES, beside, lae, plain, write_plain
 
 
 def report_on(root):
@@ -78,7 +78,7 @@ def test_a_planted_fiber_and_a_planted_pile_up_are_named(tmp_path):
 
 
 def tally_of(rng, rate):
-    """Targets on 40 tiles, each a candidate with the chance ``rate(tile, fiber, beside a star)``."""
+    """40 tiles of targets, each a candidate with chance ``rate(tile, fiber, beside a star)``."""
     tally, fiber = quality.Tally(), np.arange(5000)
     for tile in range(40):
         flux = np.where(rng.random(5000) < 0.01, 500, 1)
@@ -146,7 +146,12 @@ def test_the_page_draws_the_line_its_fit_and_redrocks_model(tmp_path, page):
     page.goto((tmp_path / "report/inspect.html").as_uri())
     page.wait_for_function("files.get(0)")
     drawn = page.evaluate(
-        "() => { const all = []; plot = (_, layers, start) => all.push({...layers, start}); go(0); return all; }"
+        """() => {
+            const all = [];
+            plot = (_, layers, start) => all.push({...layers, start});
+            go(0);
+            return all;
+        }"""
     )
     flux, fit = np.array(drawn[1]["flux"]), np.array(drawn[1]["fit"])
     assert len(drawn) == 1 + len(views.ZOOMS) and set(drawn[0]["model"]) == {3}

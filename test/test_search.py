@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from helpers import C_KMS, LYA, WAVES, assert_same, lae, oii_galaxy, plain
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import median_filter
@@ -13,6 +12,7 @@ from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.search import gate
 from desi_lae_afterburner.simulate.sample import MIXES, draw_kinds, simulate
 from desi_lae_afterburner.spectra import ArraySource, read_all
+from helpers import C_KMS, LYA, WAVES, assert_same, lae, oii_galaxy, plain
 
 
 def search(source, model):

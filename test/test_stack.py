@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from astropy.table import Table
 from desiutil.dust import dust_transmission
-from helpers import C_KMS, LYA, WAVES, gaussian, lae, plain, run, write_plain
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,6 +15,7 @@ from desi_lae_afterburner.io.stacks import read_stacks, write_template
 from desi_lae_afterburner.science import composite as composites
 from desi_lae_afterburner.scripts import afterburner, stack, zcatalog
 from desi_lae_afterburner.spectra import Block, read_all
+from helpers import C_KMS, LYA, WAVES, gaussian, lae, plain, run, write_plain
 
 
 def stacked(block, z, ebv=0.0, seed=0):
@@ -86,7 +86,7 @@ def test_a_line_of_two_percent_of_lya_is_recovered(tmp_path):
     error = 0.25 * np.sqrt(np.sum(1 / near["FLUX_IVAR"]))
     assert line_flux(result.table, LYA + 0.8, 4) == pytest.approx(1, abs=0.02)
     assert (
-        line_flux(result.table, 1640.42, 1.6) == pytest.approx(0.02, abs=2.5 * error)
+        line_flux(result.table, 1640.42, 1.6) == pytest.approx(0.02, abs=2.5 * float(error))
         and error < 0.002
     )
     assert result.size > 390 and (tmp_path / "s.png").read_bytes().startswith(b"\x89PNG")

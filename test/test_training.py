@@ -3,7 +3,6 @@ import shutil
 import fitsio
 import numpy as np
 import pytest
-from helpers import C_KMS, LYA, lae, plain, write_plain
 
 from desi_lae_afterburner import LaeError, load_model
 from desi_lae_afterburner.grid import WAVE
@@ -18,6 +17,7 @@ from desi_lae_afterburner.spectra import read_all
 from desi_lae_afterburner.train.real import is_held_out
 from desi_lae_afterburner.train.recipe import Recipe
 from desi_lae_afterburner.train.validation import share
+from helpers import C_KMS, LYA, lae, plain, write_plain
 
 
 def test_the_shipped_model_is_small_and_made_by_the_default_recipe(model):

@@ -11,11 +11,11 @@ import signal
 import numpy as np
 import pytest
 import torch
-from helpers import beside, command, rewrite, run, search_file
 
 from desi_lae_afterburner import LaeError, load_model
 from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.search.model import DEFAULT_MODEL
+from helpers import beside, command, rewrite, run, search_file
 
 
 @pytest.fixture

@@ -105,7 +105,7 @@ RESULTS = (
     Column("LYA_CHI2", "f4", "Chi-squared per degree of freedom of the fit"),
     *with_ivar(
         *("LYA_BOXFLUX", "Flux of the whole line", FLUX_UNIT),
-        detail="Summed over ±900 km/s, or ±3 sigma if that is wider",
+        detail="Summed over ±1100 km/s, or ±3 sigma if that is wider",
     ),
     *with_ivar("LYA_CONT", "Continuum at rest 1265-1380 Angstrom", DENSITY_UNIT),
     *with_ivar(
@@ -154,12 +154,15 @@ _TARGET_BITS = [
     for survey in ("", "SV1_", "SV2_", "SV3_")
     for mask in ("DESI", "BGS", "MWS", "SCND")
 ]
-#: What a merged catalog copies from the FIBERMAP.
+#: What a merged catalog copies from the FIBERMAP. Nanomaggies are no FITS unit.
 TARGETING = (
     *(Column(name, "i8", "Target selection bits") for name in (*_TARGET_BITS, "CMX_TARGET")),
     Column("EBV", "f4", "Milky Way reddening E(B-V)", "mag"),
-    *(Column(f"FLUX_{b}", "f4", f"Imaging flux in {b}", "nanomaggy") for b in ("G", "R", "Z")),
-    *(Column(f"FIBERFLUX_{b}", "f4", f"Fiber flux in {b}", "nanomaggy") for b in ("G", "R", "Z")),
+    *(Column(f"FLUX_{b}", "f4", f"Imaging flux in {b}, in nanomaggies") for b in ("G", "R", "Z")),
+    *(
+        Column(f"FIBERFLUX_{b}", "f4", f"Fiber flux in {b}, in nanomaggies")
+        for b in ("G", "R", "Z")
+    ),
 )
 CANDIDATES = (
     *CATALOG,

@@ -136,6 +136,7 @@ def new_fits(path: Path) -> Iterator[fitsio.FITS]:
         stream.flush()
         with _by_descriptor(stream.fileno(), "rw") as file:
             yield file
+            file.movabs_ext(0)  # CFITSIO settles an HDU's size on leaving it.
             end = file[-1].get_offsets()["data_end"]
         if os.fstat(stream.fileno()).st_size != end:  # fitsio ignores a failure of the last flush.
             raise OSError(errno.ENOSPC, "the disk is full")

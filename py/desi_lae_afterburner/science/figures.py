@@ -38,8 +38,8 @@ def redshifts(rows: np.ndarray) -> Figure:
         bins = int(np.clip(np.sqrt(len(rows)), 12, 80))
         ax.hist(
             z,
-            bins,
-            _Z_RANGE,
+            bins=bins,
+            range=_Z_RANGE,
             histtype="step",
             lw=1.5,
             color=COLORS[name],

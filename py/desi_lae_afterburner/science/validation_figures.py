@@ -57,7 +57,7 @@ def redshift_errors(curves: np.ndarray, injections: np.ndarray) -> Figure:
     figure, (left, right) = new_figure(2, 3.6)
     found = injections[injections["FOUND"] & (injections["TRUE_SNR"] > 7)]
     offsets = 1e4 * (found["Z_LYA"] - found["TRUE_Z"]) / (1 + found["TRUE_Z"])
-    left.hist(offsets, 60, (-4, 4), color=COLORS["model"])
+    left.hist(offsets, bins=60, range=(-4, 4), color=COLORS["model"])
     left.set(xlabel="Δz / (1 + z), in 10⁻⁴", ylabel="Injected lines above S/N 7")
     _draw(right, curves, "z_nmad_snr")
     right.set(

@@ -58,7 +58,7 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
         help="choose sizes and learning settings with Optuna (20 trials if no number is given)",
     )
     parser.add_argument(
-        "--mp", type=at_least(1), default=2, metavar="N", help="cores to use (default 2)"
+        "--mp", type=at_least(1), default=2, metavar="N", help="processes that simulate (default 2)"
     )
     args = parser.parse_args(as_strings(options))
     if args.model and args.from_scratch:
@@ -94,7 +94,7 @@ def main(args: Options = None) -> int:
     recipe = replace(
         FINE_TUNING if base else Recipe(), **{k: v for k, v in chosen.items() if v is not None}
     )
-    with torch_threads(args.mp):
+    with torch_threads(1):  # More are no faster on networks this small.
         model = train(recipe, base, backgrounds, args.tune, args.mp)
     write_bytes(args.output, model.to_bytes())
     get_logger().info("Wrote %s", args.output)

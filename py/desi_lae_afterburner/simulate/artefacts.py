@@ -31,11 +31,12 @@ def cosmic_ray(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
     start = int(rng.random() * _SEARCHED_PIX)
     hit = slice(start, start + len(shape))
     snr = log_uniform(rng, 4, 60) if size < 3 else log_uniform(rng, 6, 120)
+    snr *= log_uniform(rng, 1, 50) if chance(rng, 0.08) else 1
     added = shape * snr / np.sqrt(np.sum(shape**2 / variance[hit]))
     flux[hit] += added
     if chance(rng, 0.5):  # The hit's own electrons count toward the stated error.
         variance[hit] += np.abs(added) * np.sqrt(variance[hit]) * log_uniform(rng, 0.01, 0.3)
-    if chance(rng, 0.15):  # The mask caught only a part of it.
+    if chance(rng, 0.08):  # The mask caught only a part of it.
         edge = start + 3 + (size if chance(rng, 0.5) else -int(uniform(rng, 1, 4)))
         variance[edge : edge + int(uniform(rng, 1, 6))] = np.inf
 
@@ -44,8 +45,8 @@ def sky_residual(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None
     """Sky lines subtracted with the wrong strength, or at slightly the wrong wavelength."""
     waves = np.array(SKY_LINES)
     noise = np.sqrt(variance[np.searchsorted(_BLUE, waves)])
-    fluxes = noise * log_uniform(rng, 3, 30) * rng.standard_normal(len(waves))
-    sigma_kms = uniform(rng, 45, 90)
+    fluxes = noise * log_uniform(rng, 3, 20) * rng.standard_normal(len(waves))
+    sigma_kms = uniform(rng, 40, 70)
     flux += gaussians(waves + rng.normal(0, 0.3), sigma_kms, fluxes)[:NBLUE]
     if chance(rng, 0.4):
         flux -= gaussians(waves + rng.normal(0, 1), sigma_kms, fluxes * rng.random())[:NBLUE]
@@ -85,6 +86,19 @@ def ripples(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
     flux += log_uniform(rng, 0.08, 0.7) * pattern * np.sqrt(variance)
 
 
+def sky_offset(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
+    """Slightly too much or too little sky continuum taken off."""
+    level = rng.normal(0, 0.12) + uniform(rng, 0, 0.06) * field(rng, 256, NBLUE)
+    flux += level * np.sqrt(variance)
+
+
+def dropout(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
+    """A few pixels far too low, as where a cosmic ray hit a sky fiber."""
+    start = int(rng.random() * NBLUE)
+    hit = slice(start, start + int(log_uniform(rng, 1, 5)))
+    flux[hit] -= log_uniform(rng, 3, 30) * np.sqrt(variance[hit])
+
+
 #: Each artefact, and the share of ordinary spectra that have it.
 ARTEFACTS: dict[Callable[[Generator, np.ndarray, np.ndarray], None], float] = {
     sky_residual: 0.001,
@@ -92,6 +106,8 @@ ARTEFACTS: dict[Callable[[Generator, np.ndarray, np.ndarray], None], float] = {
     calibration_residual: 0.1,
     stray_light: 0.0005,
     ripples: 0.002,
+    sky_offset: 0.2,
+    dropout: 0.01,
     cosmic_ray: 0.001,  # Last, because it may mask pixels.
 }
 

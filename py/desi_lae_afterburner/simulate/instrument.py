@@ -82,9 +82,14 @@ def noise(rng: Generator) -> dict[str, np.ndarray]:
     return draws
 
 
-def kept_weight(rng: Generator) -> np.ndarray:
+def kept_weight(rng: Generator, brightest: int) -> np.ndarray:
     """The share of each pixel's weight that survives masking, on the common grid."""
     kept = np.ones(NPIX, np.float32)
+    if chance(rng, 0.08):  # Cosmic-ray rejection bites into real lines too.
+        start = max(brightest + int(uniform(rng, -8, 7)), 0)
+        kept[start : start + int(log_uniform(rng, 1, 7))] = 0 if chance(rng, 0.75) else rng.random()
+    if chance(rng, 0.04):
+        kept[rng.random(NPIX) < log_uniform(rng, 0.01, 0.15)] = 0
     for _ in range(rng.poisson(log_uniform(rng, 0.3, 40))):  # Cosmic rays and bad pixels.
         start = int(rng.random() * NPIX)
         kept[start : start + int(log_uniform(rng, 1, 12))] *= (

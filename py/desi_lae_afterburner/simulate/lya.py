@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ..grid import NPIX, STEP, WAVE_MIN
-from ..lines import C_KMS, LYA
-from .shapes import WAVE, chance, field, log_uniform, scatter, troughs, uniform
+from ..lines import C_KMS, FWHM_PER_SIGMA, LYA
+from .shapes import WAVE, chance, field, gaussians, log_uniform, scatter, troughs, uniform
 
 _VELOCITY_STEP = 15.0
 _VELOCITY = np.arange(-2400, 2401, _VELOCITY_STEP)
@@ -15,7 +15,9 @@ _MEAN_DEPTH = (0.00554 * (WAVE / LYA) ** 3.182).astype(np.float32)
 
 def galaxy_line(rng: Generator, wave: float) -> np.ndarray:
     """A galaxy's line of unit flux with its red peak at ``wave``: single, skewed or double."""
-    fwhm = min(max(270 * scatter(rng, 0.19), 90), 750)
+    fwhm = min(max(270 * scatter(rng, 0.2), 80), 750)
+    if chance(rng, 0.07):
+        return gaussians([wave], fwhm / FWHM_PER_SIGMA, 1)
     skew = uniform(rng, -0.1, 0.1) if chance(rng, 0.12) else uniform(rng, 0.05, 0.65)
     profile = _peak(rng, _VELOCITY, fwhm, skew)
     if chance(rng, 0.55):

@@ -56,7 +56,7 @@ def simulate(rng: Generator, kinds: Sequence[str], flawless: bool = False) -> Sa
         anchor = instrument.blur(emitter.anchor, exposure.lsf["B"], "B")
         scale = emitter.snr / optimal_snr(anchor, 1 / exposure.variance["B"])
         spectrum = emitter.spectrum * np.float32(scale)
-        kept, dead = instrument.kept_weight(rng), instrument.dead_cameras(rng)
+        kept, dead = instrument.kept_weight(rng, int(anchor.argmax())), instrument.dead_cameras(rng)
         if flawless:
             kept[:], dead = 1, ""
         for arm, noise in instrument.noise(rng).items():

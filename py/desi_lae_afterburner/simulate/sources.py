@@ -22,6 +22,7 @@ from ..lines import (
     NV,
     OII,
     OIII,
+    SKY_LINES,
 )
 from . import continua, lya
 from .shapes import (
@@ -57,7 +58,9 @@ class Emitter:
 
 def line_snr(rng: Generator) -> float:
     """Lines run from undetectable to brilliant."""
-    return log_uniform(rng, 40, 300) if chance(rng, 0.07) else log_uniform(rng, 3.8, 40)
+    if chance(rng, 0.88):
+        return log_uniform(rng, 3.8, 40)
+    return log_uniform(rng, 40, 200 if chance(rng, 0.5) else 4000)
 
 
 def _by_continuum(z: float, spectrum: np.ndarray, pixel_snr: float, sigma_kms: float) -> Emitter:
@@ -75,25 +78,28 @@ def _by_strongest_line(
     return Emitter(z, continuum + lines, anchor, line_snr(rng), sigma_kms)
 
 
-def lae(rng: Generator, z: float | None = None) -> Emitter:
-    """A star-forming galaxy with its Lyman-alpha peak at redshift ``z``."""
-    z = uniform(rng, Z_MIN, Z_MAX) if z is None else z
-    line = lya.galaxy_line(rng, LYA * (1 + z))
-    stretch = (1 + z) * (1 - uniform(rng, 50, 400) / C_KMS)
-    ew = log_uniform(rng, 5, 1000) if chance(rng, 0.3) else 8 + rng.exponential(64)
-    continuum = power_law(uniform(rng, -2.7, 0), LYA * stretch) / (ew * stretch)
-    continuum *= lya.forest(rng, stretch - 1)
-    outflow = 1 - uniform(rng, 0, 300) / C_KMS
-    continuum *= troughs(_INTERSTELLAR * stretch * outflow, uniform(rng, 100, 350), rng.random())
-    if chance(rng, 0.5):  # The galaxy's own damped absorption.
-        continuum *= troughs([LYA * stretch * 0.998], uniform(rng, 500, 2500), uniform(rng, 0, 3))
+def lae(rng: Generator) -> Emitter:
+    """A star-forming galaxy with Lyman alpha in the searched range."""
+    wave = uniform(rng, WAVE_MIN, SEARCH_MAX)
+    if chance(rng, 0.03):  # Enough on sky lines to tell them from the residuals there.
+        wave = SKY_LINES[int(rng.random() * 4)] + uniform(rng, -3, 3)
+    line = lya.galaxy_line(rng, wave)
+    stretch = wave / LYA * (1 - uniform(rng, 50, 400) / C_KMS)
+    ew = log_uniform(rng, 5, 3000) if chance(rng, 0.33) else 8 + rng.exponential(64)
+    continuum = power_law(uniform(rng, -2.7, 0.3), LYA * stretch) / (ew * stretch)
+    if chance(rng, 0.88):  # Otherwise featureless, so that no one feature becomes essential.
+        continuum *= lya.forest(rng, stretch - 1)
+        outflow = _INTERSTELLAR * stretch * (1 - uniform(rng, 0, 300) / C_KMS)
+        continuum *= troughs(outflow, uniform(rng, 100, 350), rng.random())
+        damping = uniform(rng, 0, 3) * chance(rng, 0.5)
+        continuum *= troughs([LYA * stretch * 0.998], uniform(rng, 500, 2500), damping)
     if chance(rng, 0.2):  # Another faint galaxy in the fiber.
         other = faint_galaxy(rng).spectrum
         continuum += other / other[_SEARCHED].mean() / log_uniform(rng, 25, 600)
     civ, heii, ciii = (min(0.015 * scatter(rng, 0.45), 0.1) for _ in range(3))
     waves = np.array([*CIV, HEII, 1660.8, 1666.2, *CIII]) * stretch
     fluxes = [0.6 * civ, 0.4 * civ, heii, 0.15 * ciii, 0.35 * ciii, 0.6 * ciii, 0.4 * ciii]
-    nebular = gaussians(waves, uniform(rng, 30, 150), fluxes)
+    nebular = gaussians(waves, uniform(rng, 30, 150), fluxes) * chance(rng, 0.8)
     return Emitter(stretch - 1, continuum + line + nebular, line, line_snr(rng), has_lya=True)
 
 

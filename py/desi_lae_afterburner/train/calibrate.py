@@ -42,7 +42,8 @@ def calibrate_identifier(model: Model, examples: Examples, purity: float) -> Non
 
     # Calibrated odds give the purity with far less noise than a count of false lines would.
     chances = probabilities(output, model.calibration)[:, LYA_LABELS]
-    galaxies = chances.argmax(axis=1) == 0
+    # The cut is set for whole spectra, as nearly all DESI's are; one simulated in five is not.
+    galaxies = (chances.argmax(axis=1) == 0) & answers["complete"]
     order = np.argsort(-chances[galaxies].sum(axis=1))
     chance, weight = chances[galaxies].sum(axis=1)[order], weights[galaxies][order]
     pure_enough = np.cumsum(chance * weight) >= purity * np.cumsum(weight)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from ..grid import pixel_of, wave_of
+from ..grid import NPIX, pixel_of, wave_of
 from ..lines import BALMER, C_KMS, CENTRE, LYA, NEIII, OIII
 from ..search.cutouts import Inputs
 from ..search.detect import offset_unit, propose, scan
@@ -19,6 +19,7 @@ from ..simulate.sample import Sample, draw_kinds, simulate
 _SPECTRA_PER_TASK = 1000
 _MIN_VISIBLE_SNR = 2.5
 _MAX_NOISE_SNR = 7.0
+_COMPLETE = 0.9
 _NAMED_LINES = [
     *[(CENTRE[name], name) for name in ("OII", "CIV", "CIII", "MGII")],
     *[(wave, "OIII") for wave in OIII],
@@ -35,6 +36,7 @@ _ANSWER = np.dtype(
         ("offset", "f4"),  # To the true top, in the networks' units; NaN if there is none.
         ("kind", "U9"),
         ("true_snr", "f4"),
+        ("complete", "?"),  # For the identifier: nearly all the spectrum has data.
     ]
 )
 
@@ -71,9 +73,11 @@ def finder_examples(sample: Sample, model: Model) -> Examples:
 def identifier_examples(sample: Sample, model: Model) -> Examples:
     """One example for each peak that the model's finder proposes."""
     found = scan(sample.source, np.arange(len(sample.truth)), model.thresholds.gate_snr)
-    parts = [
-        _labelled(p.inputs(), p.peaks, sample.truth) for p in propose(sample.source, found, model)
-    ]
+    parts = []
+    for proposals in propose(sample.source, found, model):
+        parts.append(_labelled(proposals.inputs(), proposals.peaks, sample.truth))
+        covered = np.count_nonzero(proposals.block.ivar, axis=1) / NPIX
+        parts[-1].answers["complete"] = covered[proposals.index] > _COMPLETE
     return join(parts) if parts else Examples((), np.zeros(0, _ANSWER))
 
 

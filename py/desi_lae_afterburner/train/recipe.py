@@ -15,12 +15,12 @@ class Recipe:
 
     seed: int = 1
     spectra: int = 3_000_000  #: Simulated to train the identifier; the other steps use fewer.
-    epochs: int = 10
+    epochs: int = 16
     learning_rate: float = 3e-3
-    weight_decay: float = 0.05
+    weight_decay: float = 0.1
     channels: int = 16
     hidden: int = 192
-    purity: float = 0.996  #: The purity, on the reference mix, that sets the cut on LAE_PROB.
+    purity: float = 0.99  #: The purity, on the reference mix, that sets the cut on LAE_PROB.
 
 
 FINE_TUNING = Recipe(spectra=60_000, epochs=4, learning_rate=4e-4)
