@@ -117,11 +117,8 @@ class Coadd(FitsFile):
 
 def _runs(rows: np.ndarray) -> Iterable[tuple[int, int, int]]:
     """Each stretch of consecutive rows: its start and stop within ``rows``, and its first row."""
-    numbers, start = rows.tolist(), 0
-    for stop in range(1, len(numbers) + 1):
-        if stop == len(numbers) or numbers[stop] != numbers[stop - 1] + 1:
-            yield start, stop, numbers[start]
-            start = stop
+    starts = [0, *(np.flatnonzero(rows[1:] != rows[:-1] + 1) + 1).tolist()][: len(rows)]
+    return zip(starts, [*starts[1:], len(rows)], rows[starts].tolist())
 
 
 @kernel

@@ -3,6 +3,7 @@
 import errno
 import gzip
 import os
+import re
 import shutil
 import tempfile
 import zlib
@@ -171,7 +172,7 @@ def finish_hdu(hdu: Any, cards: Cards) -> None:
     """Write ``cards``, and then the checksums."""
     for name, (value, comment) in cards.items():
         if isinstance(value, str):  # Headers hold printable ASCII alone.
-            value = "".join(c if " " <= c <= "~" else "?" for c in value)
+            value = re.sub("[^ -~]", "?", value)
         hdu.write_key(name, value, comment)
     hdu.write_checksum()
 

@@ -21,7 +21,9 @@ _NOMINAL_LSF = lsf_taps()
 _HALF = NDIAG // 2
 _ORIGIN = WAVE_MIN / STEP
 _MAX_STEPS = 100
-_TOLERANCE = 1e-6  # In chi-squared: a thousandth of a standard deviation.
+_TOLERANCE = 1e-5  # In chi-squared: 0.003 standard deviations.
+_EXTENT = 5.5  # In sigmas: all but 4e-8 of the flux.
+_SMOOTH_SIGMA = 3.0  # Above this width, a quadrature is within 5e-5 of erf, and far quicker.
 
 
 @kernel
@@ -35,34 +37,65 @@ def profile(
 ) -> None:
     """Fill ``out`` (3, pixels from ``first``): a unit line, and its slopes in centre and sigma."""
     out[:] = 0
-    size, npix = out.shape[1], diagonals.shape[1]
     for m in range(len(members)):
         ratio, share = members[m, 0], members[m, 1]
         mean, width = (centre + _ORIGIN) * ratio - _ORIGIN, sigma * ratio
-        start = max(int(mean - 6 * width) - 1, first - _HALF)
-        u = (start - 0.5 - mean) / width
-        below, density = math.erf(u / math.sqrt(2)), math.exp(-0.5 * u * u)
-        for j in range(start, min(int(mean + 6 * width) + 2, first + size + _HALF)):
-            v = (j + 0.5 - mean) / width
-            above, next_density = math.erf(v / math.sqrt(2)), math.exp(-0.5 * v * v)
-            norm = share / (sigma * math.sqrt(2 * math.pi))
-            value = 0.5 * share * (above - below)
-            by_centre = norm * (density - next_density)
-            by_sigma = norm * (u * density - v * next_density)
-            u, below, density = v, above, next_density
-            # Column j of the matrix is diagonals[:, j], and spreads to pixels j - 5 ... j + 5.
-            # Coadds zero it where pixel j is masked, though light from there still spreads.
-            total = 0.0
-            if 0 <= j < npix:
-                for k in range(NDIAG):
-                    total += diagonals[k, j]
-            known = 0.01 < total < 2
-            for k in range(max(first + _HALF - j, 0), min(first + size + _HALF - j, NDIAG)):
-                spread = diagonals[k, j] if known else _NOMINAL_LSF[k]
-                i = j + k - _HALF - first
-                out[0, i] += spread * value
-                out[1, i] += spread * by_centre
-                out[2, i] += spread * by_sigma
+        start = max(int(mean - _EXTENT * width) - 1, first - _HALF)
+        stop = min(int(mean + _EXTENT * width) + 2, first + out.shape[1] + _HALF)
+        if share > 0 and stop > start:
+            line = _integrate(start - mean, stop - start, width, share, share / sigma)
+            _spread(diagonals, start, line, first, out)
+
+
+@kernel
+def _integrate(offset: float, size: int, width: float, share: float, norm: float) -> np.ndarray:
+    """A Gaussian and its two slopes in ``size`` pixels, the first ``offset`` from its centre."""
+    line, h = np.empty((3, size)), 1 / width
+    u = (offset - 0.5) * h
+    # From each pixel edge to the next, the density changes by a factor that falls steadily.
+    density = math.exp(-0.5 * u * u) / math.sqrt(2 * math.pi)
+    factor, fall = math.exp(-h * (u + h / 2)), math.exp(-h * h)
+    below = math.erf(u / math.sqrt(2))
+    for j in range(size):
+        v, following = u + h, density * factor
+        moment = u * density - v * following
+        if width > _SMOOTH_SIGMA:  # The corrected trapezoid rule.
+            line[0, j] = share * h * ((density + following) / 2 - h * moment / 12)
+        else:
+            above = math.erf(v / math.sqrt(2))
+            line[0, j], below = share * (above - below) / 2, above
+        line[1, j], line[2, j] = norm * (density - following), norm * moment
+        u, density, factor = v, following, factor * fall
+    return line
+
+
+@kernel
+def _spread(
+    diagonals: np.ndarray, start: int, line: np.ndarray, first: int, out: np.ndarray
+) -> None:
+    """Add ``line``, which begins at pixel ``start``, through the resolution matrix to ``out``.
+
+    Column j of the matrix is diagonals[:, j], and spreads to pixels j - 5 ... j + 5. Coadds zero
+    it where pixel j is masked, though light from there still spreads: a typical column stands in.
+    """
+    size = line.shape[1]
+    low, high = max(-start, 0), max(min(size, diagonals.shape[1] - start), 0)
+    columns, total = np.zeros((NDIAG, size), np.float32), np.zeros(size, np.float32)
+    for k in range(NDIAG):
+        given, kept, sums = diagonals[k, start + low :], columns[k, low:], total[low:]
+        for j in range(high - low):
+            kept[j] = given[j]
+            sums[j] += given[j]
+    for j in range(size):
+        if not 0.01 < total[j] < 2:
+            columns[:, j] = _NOMINAL_LSF
+    for k in range(NDIAG):
+        shift = start + k - _HALF - first
+        low, high = max(-shift, 0), min(size, out.shape[1] - shift)
+        for n in range(3):
+            source, weight, target = line[n, low:], columns[k, low:], out[n, low + shift :]
+            for j in range(high - low):
+                target[j] += weight[j] * source[j]
 
 
 @kernel
@@ -146,7 +179,7 @@ def fit_line(
             best, trial, chi2 = trial, best, chi2 - gain
             curvature, new_curvature, slope, new_slope = new_curvature, curvature, new_slope, slope
         damping *= 0.2 if gain > 0 else 10
-        if abs(gain) < _TOLERANCE:
+        if abs(gain) < _TOLERANCE * max(chi2 / freedom, 1):
             break
     if _invert(curvature):
         for p in range(4):
@@ -164,17 +197,26 @@ def _normal_equations(
     slope: np.ndarray,
 ) -> float:
     """Fill in J'WJ and J'Wr, and return the chi-squared."""
-    curvature[:], slope[:], chi2 = 0, 0, 0.0
-    line = parameters[FLUX]
-    for i in range(len(flux)):
-        residual = flux[i] - line * shape[0, i] - parameters[CONTINUUM]
-        jacobian = (shape[0, i], line * shape[1, i], line * shape[2, i], 1.0)
-        chi2 += ivar[i] * residual**2
-        for p in range(4):
-            slope[p] += ivar[i] * jacobian[p] * residual
-            for q in range(4):
-                curvature[p, q] += ivar[i] * jacobian[p] * jacobian[q]
-    return chi2
+    line, size = parameters[FLUX], len(flux)
+    columns = np.empty((5, size))  # The Jacobian's, then the residual.
+    for i in range(size):
+        root = math.sqrt(ivar[i])
+        columns[0, i], columns[3, i] = root * shape[0, i], root
+        columns[1, i], columns[2, i] = root * line * shape[1, i], root * line * shape[2, i]
+        columns[4, i] = root * (flux[i] - line * shape[0, i] - parameters[CONTINUUM])
+    for p in range(4):
+        slope[p] = _dot(columns[p], columns[4])
+        for q in range(p + 1):
+            curvature[p, q] = curvature[q, p] = _dot(columns[p], columns[q])
+    return _dot(columns[4], columns[4])
+
+
+@kernel
+def _dot(one: np.ndarray, other: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(one)):
+        total += one[i] * other[i]
+    return total
 
 
 @kernel

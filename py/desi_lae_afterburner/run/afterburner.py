@@ -16,6 +16,9 @@ from .parallel import in_processes, on_ranks
 from .progress import follow
 
 
+# The batches are too small for threads to pay, one thread gives the same sums anywhere, and
+# a process that has started threads cannot safely fork.
+@torch_threads(1)
 def run(args: Namespace, comm: Any = None) -> None:
     """Make every catalog that ``args`` asks for. Under MPI, every rank raises or none does."""
     leader = comm is None or comm.rank == 0
@@ -33,15 +36,13 @@ def run(args: Namespace, comm: Any = None) -> None:
     _raise_together(problem, comm)
 
     work = partial(run_job, settings=settings)
-    # The batches are too small for threads to pay, and one thread gives the same sums anywhere.
-    with torch_threads(1):
-        if comm is not None:
-            outcomes = on_ranks(work, jobs, comm)
-        elif args.mp > 1 and len(jobs) > 1:
-            outcomes = in_processes(work, jobs, args.mp)
-        else:
-            outcomes = (work(job) for job in jobs)
-        failures = follow(outcomes, len(jobs))
+    if comm is not None:
+        outcomes = on_ranks(work, jobs, comm)
+    elif args.mp > 1 and len(jobs) > 1:
+        outcomes = in_processes(work, jobs, args.mp)
+    else:
+        outcomes = (work(job) for job in jobs)
+    failures = follow(outcomes, len(jobs))
     if len(jobs) > 1 and failures:
         failures = [f"{len(failures)} of {len(jobs)} files failed, as logged above"]
     _raise_together(LaeError(failures[0]) if failures else None, comm)

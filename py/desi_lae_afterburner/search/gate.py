@@ -117,19 +117,21 @@ def _use_flanks(
 @kernel
 def _running_continuum(flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray) -> bool:
     """Fill ``cells`` with their continuum, or 0; say if the searched range has any data."""
-    half = _MEDIAN_CELLS // 2
-    means = np.empty(len(cells) + 2 * half, np.float32)
+    half, size = _MEDIAN_CELLS // 2, -(-len(cells) // 32) * 32  # Whole vectors are quicker.
+    means = np.empty(size + 2 * half, np.float32)
     has_data = False
     # Empty cells count as high and low in turn, which leaves the median to the others.
     filler = _HUGE
     for i in range(len(means)):
         start = (i - half) * _CELL
         total, weight = np.float32(0), np.float32(0)
-        if start >= 0:
-            f, w = flux[start : start + _CELL], ivar[start : start + _CELL]
-            for j in range(len(f)):
-                total += f[j] * w[j]
-                weight += w[j]
+        if 0 <= start <= len(flux) - _CELL:  # A loop of fixed length is unrolled.
+            for j in range(_CELL):
+                total += flux[np.uint64(start + j)] * ivar[np.uint64(start + j)]
+                weight += ivar[np.uint64(start + j)]
+        elif start >= 0:
+            for j in range(start, len(flux)):
+                total, weight = total + flux[j] * ivar[j], weight + ivar[j]
         if weight > 0:
             means[i] = total / weight
             has_data |= start < _LAST_PIXEL
@@ -137,15 +139,15 @@ def _running_continuum(flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray) ->
             means[i] = filler
             filler = -filler
     # An odd-even sort of every window at once has no branches, and so vectorises.
-    windows = np.empty((_MEDIAN_CELLS, len(cells)), np.float32)
+    windows = np.empty((_MEDIAN_CELLS, size), np.float32)
     for k in range(_MEDIAN_CELLS):
         window, shifted = windows[k], means[k:]
-        for i in range(len(cells)):
+        for i in range(size):
             window[i] = shifted[i]
     for sweep in range(_MEDIAN_CELLS):
         for k in range(sweep % 2, _MEDIAN_CELLS - 1, 2):
             low, high = windows[k], windows[k + 1]
-            for i in range(len(cells)):
+            for i in range(size):
                 a, b = low[i], high[i]
                 low[i], high[i] = (a if a < b else b), (b if a < b else a)
     for i in range(len(cells)):
