@@ -26,8 +26,8 @@ lint: $(VENV)/.test-installed
 docs: $(VENV)/.test-installed
 	$(BIN)/sphinx-build -q -W -E doc doc/_build
 
-benchmark: $(VENV)/.installed
-	$(BIN)/python etc/benchmark.py
+benchmark: $(VENV)/.test-installed
+	$(BIN)/python etc/benchmark
 
 model: $(VENV)/.installed
 	$(BIN)/desi_lae_train --output py/desi_lae_afterburner/data/model.npz

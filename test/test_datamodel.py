@@ -79,8 +79,10 @@ def test_a_page_lists_the_files_hdus_columns_and_keywords(written, page):
             if isinstance(hdu, fits.BinTableHDU):
                 (table,) = re.findall(r"lae-columns:: (\w+)", sections[hdu.name])
                 columns, data = getattr(datamodel, table), fitsio.read(written[page.stem], hdu.name)
-                assert data.dtype.newbyteorder("=") == datamodel.dtype_of(columns).newbyteorder("=")
-                for n, column in enumerate(columns, 1):
+                inherited = 3 if hdu.name == "ZCATALOG" else 0
+                written_types = data.dtype.newbyteorder("=").descr[inherited:]
+                assert written_types == datamodel.dtype_of(columns).descr
+                for n, column in enumerate(columns, 1 + inherited):
                     assert hdu.header.comments[f"TTYPE{n}"] == column.comment
                     assert (
                         hdu.header.get(f"TUNIT{n}", "") == column.unit or page.stem == "composite"

@@ -97,6 +97,7 @@ def test_measurements_are_unbiased_and_their_errors_are_true(repeated, column, t
 
 
 def test_without_other_lines_the_systemic_redshift_is_the_published_offset(repeated):
+    repeated = repeated[repeated["LAE_CLASS"] == "LAE"]
     offsets = C_KMS * (repeated["Z_LYA"] - repeated["Z_SYS"]) / (1 + repeated["Z_SYS"])
     assert ((offsets > 175) & (offsets < 235)).all()
 

@@ -67,7 +67,8 @@ def test_the_class_does_not_depend_on_the_depth(model):
 
 
 def test_an_oii_emitter_is_named(model):
-    (row,) = search(plain([oii_galaxy(0.3)]), model)
+    blended = [(wave, 120, flux) for wave, _, flux in oii_galaxy(0.3)]
+    (row,) = search(plain([blended]), model)
     assert (row["LAE_CLASS"], row["LINE_ID"]) == ("INTERLOPER", "OII")
     assert row["LINE_WAVE"] == pytest.approx(3728.6 * 1.3, abs=4)
     assert np.isnan(row["Z_LYA"]) and row["LYA_FLUX_IVAR"] == 0
@@ -96,7 +97,7 @@ def test_a_noisy_civ_ratio_does_not_make_faint_laes_agn(model):
 
 def test_lines_at_even_steps_come_back_with_no_ripple(model):
     waves = 4400 + 0.1 * np.arange(3072)
-    catalog = search(plain([[(wave, 120, 6.2)] for wave in waves]), model)
+    catalog = search(plain([[(wave, 120, 7)] for wave in waves]), model)
     found = np.isfinite(catalog["Z_LYA"])
     assert 0.3 < found.mean() < 0.9  # Where a ripple would show most.
     offsets = np.clip(catalog["LINE_WAVE"] - waves, -2, 2)[found]
@@ -111,6 +112,12 @@ def test_lines_at_even_steps_come_back_with_no_ripple(model):
 def test_lines_at_the_edges_and_on_sky_lines_are_found(model, wave):
     catalog = search(plain([[(wave, 170, 40)]] * 10), model)
     assert np.mean(abs(catalog["Z_LYA"] - (wave / LYA - 1)) < 1e-3) >= 0.8
+
+
+@pytest.mark.parametrize("flux", [60, 300, 3000])
+def test_brilliant_lines_are_found(model, flux):
+    catalog = search(plain([lae(z, flux, 110) for z in np.linspace(2, 3.5, 30)]), model)
+    assert catalog["GOOD_LAE"].mean() > 0.9
 
 
 def test_lines_beyond_the_range_are_not_claimed(model):

@@ -124,8 +124,8 @@ def test_bins_share_out_the_sample(merged, tmp_path):
     ]
     stack.main([*options, "LAE_CLASS"])
     assert [s.label for s in read_stacks(tmp_path / "s.fits")] == [
-        "LAE_CLASS = AGN",
         "LAE_CLASS = LAE",
+        "LAE_CLASS = AGN",
     ]
     for more, cause in (
         (["COLOR"], "no column COLOR"),

@@ -132,7 +132,9 @@ REDROCK = (
     Column("SPECTYPE_RR", "U6", "Redrock's spectral type", empty="NONE"),
     Column("DELTACHI2_RR", "f8", "Redrock's chi-squared gap to its next fit"),
 )
-CATALOG = (TARGETID, *POSITION, *RESULTS, *REDROCK)
+#: What ``desi_lae_zcatalog --join`` adds to a zcatalog.
+JOINED = (*RESULTS, *REDROCK)
+CATALOG = (TARGETID, *POSITION, *JOINED)
 
 #: Which coadd a row of a merged catalog came from.
 ORIGIN = (
@@ -226,6 +228,7 @@ TRUTH = (
     Column("LYA_SNR", "f4", "Optimal (matched-filter) S/N of Lya"),
     Column("LYA_FWHM", "f4", "Intrinsic width of Lya", "km/s"),
 )
+MOCK_TRUTH = (TARGETID, *TRUTH)
 
 
 def dtype_of(columns: Iterable[Column]) -> np.dtype:

@@ -23,7 +23,6 @@ from ..targets import locate
 from .inventory import Entry, examine, reject_minority_models, units_of
 
 _MOST_LISTED = 100
-_ADDED_COLUMNS = (*dm.RESULTS, *dm.REDROCK)
 
 
 @dataclass
@@ -85,7 +84,7 @@ def merge_zcatalog(
     check_writable(output, [path])
     with ExitStack() as stack:
         zcatalog = stack.enter_context(Zcatalog(path))
-        if join and (clash := [c.name for c in _ADDED_COLUMNS if c.name in zcatalog.names]):
+        if join and (clash := [c.name for c in dm.JOINED if c.name in zcatalog.names]):
             raise LaeError(
                 f"{path}: it already has a column {clash[0]}; join the original zcatalog"
             )
@@ -129,7 +128,7 @@ def merge_zcatalog(
                     [summary[0], TableHdu("ZCATALOG_LAE", dm.CATALOG, spool), summary[1]],
                     cards,
                 )
-            create(temporary, [zcatalog.extended(_ADDED_COLUMNS, spool), *summary], cards)
+            create(temporary, [zcatalog.extended(dm.JOINED, spool), *summary], cards)
             with open(temporary, "r+b") as stream:
                 stream.seek(0, 2)
                 zcatalog.copy_other_hdus(stream)

@@ -51,7 +51,8 @@ def redshifts(rows: np.ndarray) -> Figure:
 
 
 def wavelengths(rows: np.ndarray) -> Figure:
-    figure, ax = new_figure()
+    figure, ax = new_figure(height=3)
+    figure.set_figwidth(11)
     ax.hist(
         rows["LINE_WAVE"],
         np.arange(WAVE_MIN, SEARCH_MAX + 8, 8),
@@ -131,12 +132,12 @@ def observed_frame(survey: Survey) -> Figure:
     figure.set_figwidth(11)
     size = len(survey.image)
     extent = (WAVE_MIN, WAVE_MIN + STEP * OVERVIEW_BINNING * OVERVIEW_BINS, -0.5, size - 0.5)
-    top = max(np.percentile(survey.image, 99.7), 4) if size else 4
+    top = max(5, 1.5 * np.percentile(survey.image, 95))
     shown = ax.imshow(
         survey.image, "magma", origin="lower", aspect="auto", extent=extent, vmin=0, vmax=top
     )
     ticks = np.unique(np.linspace(0, size - 1, 7).round().astype(int))
     ax.set_yticks(ticks, [f"{z:.2f}" for z in survey.image_z[ticks]])
     ax.set(xlabel="Observed wavelength (Å)", ylabel=f"{_Z_LABEL} (candidates in order)")
-    figure.colorbar(shown, label="S/N in 6.4 Å")
+    figure.colorbar(shown, label="S/N in 6.4 Å (bright spectra scaled down)")
     return figure

@@ -54,6 +54,7 @@ class InspectionWriter:
         ]
         data = {
             "columns": columns,
+            "decimals": _COLUMNS,
             # Grades belong to the production, so they outlive a new model or a new report.
             "store": hashlib.sha256(bytes(merged.production.root.resolve())).hexdigest()[:12],
             "warnings": {bit.name: bit.value for bit in LaeWarn},

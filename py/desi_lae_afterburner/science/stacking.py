@@ -31,7 +31,7 @@ def bins_of(rows: np.ndarray, column: str, edges: Sequence[float] | None) -> dic
         raise LaeError(f"no column {column} to bin by; there are {', '.join(column_names(rows))}")
     values = rows[column]
     if values.dtype.kind in "Ub":
-        bins = {f"{column} = {value}": values == value for value in np.unique(values)}
+        bins = {f"{column} = {value}": values == value for value in np.unique(values)[::-1]}
     else:
         finite = values[np.isfinite(values)]
         cuts = np.unique(

@@ -12,9 +12,9 @@ from ..io.candidates import Merged, by_unit, find_rows
 from ..io.coadd import Coadd
 from ..io.fits import FitsFile
 from ..io.production import plain_or_gzipped, sibling
-from ..spectra import in_chunks, read_all, read_resolution
+from ..spectra import Block, in_chunks, read_all, read_resolution
 from .quality import Tally
-from .views import OVERVIEW_BINS, views
+from .views import OVERVIEW_BINS, overview, views
 
 COLOR_EDGES = (np.linspace(-1.0, 2.0, 31), np.linspace(-1.0, 2.0, 31))  # r-z, g-r
 _PHOTOMETRY = ("FLUX_G", "FLUX_R", "FLUX_Z")
@@ -74,16 +74,16 @@ def visit(merged: Merged, keep_views: Callable[[np.ndarray, np.ndarray], None]) 
                     block, read_resolution(coadd, rows[part]), model, candidates[indices[part]]
                 )
                 keep_views(indices[part], drawn)
-                flux, error = (
-                    drawn[:, n * OVERVIEW_BINS : (n + 1) * OVERVIEW_BINS].astype(float)
-                    for n in (0, 1)
-                )
-                np.add.at(
-                    image, image_row[indices[part]], np.nan_to_num(flux / np.maximum(error, 1e-6))
-                )
+                np.add.at(image, image_row[indices[part]], _capped_snr(block))
     survey.image /= np.sqrt(sizes)[:, None]
     survey.is_elg = targets.selected(merged.path, candidates, "elg")
     return survey
+
+
+def _capped_snr(block: Block) -> np.ndarray:
+    """Each row's binned S/N, scaled down where its continuum would outshine the others' lines."""
+    snr = np.nan_to_num(np.divide(*overview(block)))
+    return snr / np.maximum(np.median(np.abs(snr), axis=1, keepdims=True), 1)
 
 
 def _count_targets(survey: Survey, coadd: Coadd, found_rows: np.ndarray, selection: object) -> None:

@@ -12,6 +12,7 @@ from .composite import REST_STEP
 _LYA_KMS, _PEAK_KMS = 1500, 700
 _CONTINUUM_BINS = 241  # 60 Å.
 _FEATURE_SNR = 4.5
+_SLOPES = (-2.5, 1.0)
 _REDSHIFT_STEP = 1e-4  # In log10(1 + z): 69 km/s, a quarter of a typical line's width.
 
 
@@ -25,8 +26,9 @@ class Template:
 
 
 def make_template(composite: np.ndarray) -> Template:
-    """Three vectors: Lyman alpha, the same line broadened, and the rest of the spectrum.
+    """Five vectors: Lyman alpha; that line broadened; the rest; a blue and a red power law.
 
+    Without the power laws, a galaxy template's freer continuum outweighs its wrong line.
     Lyman alpha's peak is put at 1215.67 Å, so that Redrock's redshift is on the scale of Z_LYA.
     """
     composite = composite[composite["NSPEC"] > 0]
@@ -48,10 +50,16 @@ def make_template(composite: np.ndarray) -> Template:
             level = np.interp(wave[side], wave[covered & side], running[covered & side])
             continuum[side] = gaussian_filter1d(level, _CONTINUUM_BINS / 3, mode="nearest")
     residual = gaussian_filter1d(flux - continuum, 2)
-    noise = 1.4826 * median_filter(np.abs(residual), _CONTINUUM_BINS, mode="mirror")
+    # By the bootstrap error, a line that only one spectrum has is never significant.
+    error = np.interp(
+        wave, composite["WAVE"] * LYA / top, np.maximum(composite["FLUX_IVAR"], 1e-30) ** -0.5
+    )
+    noise = gaussian_filter1d(error, 2) / 2
     features = binary_dilation(covered & (np.abs(residual) > _FEATURE_SNR * noise), iterations=6)
     in_lya = np.abs(wave / LYA - 1) * C_KMS < _LYA_KMS
     line = np.maximum(flux - continuum, 0) * in_lya
     rest = np.maximum(continuum + residual * (features & ~in_lya), 1e-4 * line.max())
-    basis = np.array([line, gaussian_filter1d(line, 4), rest])
+    basis = np.array(
+        [line, gaussian_filter1d(line, 4), rest, *((wave / LYA) ** slope for slope in _SLOPES)]
+    )
     return Template(wave, basis / np.linalg.norm(basis, axis=1, keepdims=True), redshifts)

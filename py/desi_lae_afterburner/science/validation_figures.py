@@ -8,19 +8,22 @@ from matplotlib.figure import Figure
 from .plotting import COLORS, new_figure
 
 _METHOD_NAMES = {"model": "Model", "matched_filter": "Matched filter"}
+_LEAST_IN_BIN = 10
 
 
 def _draw(ax: Any, curves: np.ndarray, name: str) -> None:
     for method, label in _METHOD_NAMES.items():
-        rows = curves[(curves["NAME"] == name) & (curves["METHOD"] == method) & (curves["N"] > 0)]
-        x = (
-            rows["X_MIN"]
-            + np.minimum(
-                rows["X_MAX"], np.where(name.endswith("snr"), 2 * rows["X_MIN"] + 3, np.inf)
-            )
-        ) / 2
+        rows = curves[(curves["NAME"] == name) & (curves["METHOD"] == method)]
+        rows = rows[rows["N"] >= (1 if name == "roc" else _LEAST_IN_BIN)]
+        x = (rows["X_MIN"] + rows["X_MAX"]) / 2
+        if name.endswith("snr"):
+            x = np.minimum(x, 1.5 * rows["X_MIN"] + 1.5)  # The last bin is open-ended.
         ax.plot(x, rows["VALUE"], "o-", ms=3, color=COLORS[method], label=label)
         ax.fill_between(x, rows["LOW"], rows["HIGH"], color=COLORS[method], alpha=0.2, lw=0)
+    if name.endswith(("snr", "flux")):
+        ax.set_xscale("log")
+        ax.set_xticks([1, 2, 5, 10, 20, 50, 100], ["1", "2", "5", "10", "20", "50", "100"])
+        ax.minorticks_off()
 
 
 def completeness(curves: np.ndarray) -> Figure:
@@ -32,7 +35,7 @@ def completeness(curves: np.ndarray) -> Figure:
     }
     for ax, (axis, label) in zip(axes, labels.items()):
         _draw(ax, curves, f"completeness_{axis}")
-        ax.set(xlabel=label, ylim=(0, 1.03), xscale="linear" if axis == "z" else "log")
+        ax.set(xlabel=label, ylim=(0, 1.03))
     axes[0].set_ylabel("Completeness")
     axes[0].legend(loc="lower right")
     return figure
@@ -60,9 +63,7 @@ def redshift_errors(curves: np.ndarray, injections: np.ndarray) -> Figure:
     left.hist(offsets, bins=60, range=(-4, 4), color=COLORS["model"])
     left.set(xlabel="Δz / (1 + z), in 10⁻⁴", ylabel="Injected lines above S/N 7")
     _draw(right, curves, "z_nmad_snr")
-    right.set(
-        xlabel="Optimal S/N", ylabel="Scatter (NMAD) of Δz / (1 + z)", xscale="log", ylim=(0, None)
-    )
+    right.set(xlabel="Optimal S/N", ylabel="Scatter (NMAD) of Δz / (1 + z)", ylim=(0, None))
     right.ticklabel_format(axis="y", scilimits=(0, 0), useMathText=True)
     right.legend()
     return figure

@@ -8,7 +8,7 @@ import fitsio
 import numpy as np
 from numpy.random import Generator
 
-from ..datamodel import DENSITY_UNIT, TARGETID, TRUTH, copy_columns, empty_table
+from ..datamodel import DENSITY_UNIT, MOCK_TRUTH, copy_columns, empty_table
 from ..errors import LaeError
 from ..grid import ARMS, NDIAG, WAVE
 from ..io.atomic import check_writable, write_atomically
@@ -41,17 +41,16 @@ def write_production(
     check_writable(root / "truth.fits")
     if any(root.iterdir()):
         raise LaeError(f"{root}: not empty; a mock production needs a folder of its own")
-    columns = (TARGETID, *TRUTH)
     truths = []
     for n, unit in enumerate(units):
         rng = np.random.default_rng([seed, n])
         sample = simulate(rng, draw_kinds(rng, mix, rows))
-        truth = empty_table(columns, rows)
+        truth = empty_table(MOCK_TRUTH, rows)
         truth["TARGETID"] = FIRST_TARGETID + n * rows + np.arange(rows)
         copy_columns(truth, slice(None), sample.truth)
         write_unit(rng, root, unit, sample, truth["TARGETID"])
         truths.append(truth)
-    write_tables(root / "truth.fits", [TableHdu("TRUTH", columns, truths)], {"SEED": (seed, "")})
+    write_tables(root / "truth.fits", [TableHdu("TRUTH", MOCK_TRUTH, truths)], {"SEED": (seed, "")})
 
 
 def write_unit(rng: Generator, root: Path, unit: Unit, sample: Sample, ids: np.ndarray) -> Path:

@@ -69,7 +69,7 @@ function value(name, index) {
 
 function cellText(name, index) {
   const cell = value(name, index);
-  if (name !== "LAE_WARN") return cell ?? "";
+  if (name !== "LAE_WARN") return (DATA.decimals[name] == null ? cell : cell?.toFixed(DATA.decimals[name])) ?? "";
   return Object.keys(DATA.warnings).filter((bit) => cell & DATA.warnings[bit]).join(" ");
 }
 
