@@ -69,6 +69,11 @@ def test_prospects_conventions_are_followed(read):
     )
 
 
+def test_an_ungraded_row_does_not_take_the_models_class(read):
+    text = f"TARGETID,LAE_CLASS,Z_LYA,CLASS\n{A},LAE,2.5,LAE\n{B},LAE,2.7,\n{C},LAE,2.8\n"
+    assert read(text) == EXPECTED[:1]
+
+
 def test_the_majority_of_inspectors_wins_and_ties_are_left_out(read):
     head = "TARGETID,CLASS,Z\n"
     one = head + f"{A},LAE,2.5\n{B},LAE,2.5\n{C},LAE,2.2\n"
@@ -91,6 +96,7 @@ def test_the_majority_of_inspectors_wins_and_ties_are_left_out(read):
         (CLEAN.replace("2.5", "two"), "not a number"),
         (CLEAN.replace("2.5", "2,5"), "more cells than headings"),
         (CLEAN.replace("2.5", "2500"), "not a redshift"),
+        (CLEAN.replace("2.5", "0.3"), "cannot be seen at z = 0.3"),
         (CLEAN.replace("CLASS", "KIND"), "no header line"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         ("TARGETID,CLASS,Z\n7,LAE,2.5\n", "1 not in the coadds"),

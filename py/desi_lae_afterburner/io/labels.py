@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +21,10 @@ from .fits import FitsFile
 #: A target's agreed label. KIND is lae, agn or qso if it has Lyman alpha in range, else "none".
 LABEL = np.dtype([("TARGETID", "i8"), ("KIND", "U9"), ("Z", "f8")])
 
-# For each field, its possible headings in order of preference. In prospect, a blank VI_ cell
-# means that the inspector agreed with Redrock.
+# For each field, its possible headings in order of preference.
 _HEADINGS = {
-    "class": [
-        *("best_spectype", "vi_spectype", "class", "label"),
-        *("lae_class", "spectype", "redrock_spectype"),
-    ],
-    "z": ["best_z", "vi_z", "z", "redshift", "z_lya", "redrock_z"],
+    "class": ["best_spectype", "vi_spectype", "class", "label", "lae_class", "spectype"],
+    "z": ["best_z", "vi_z", "z", "redshift", "z_lya"],
     "quality": ["best_quality", "vi_quality", "quality"],
 }
 _LYA_KINDS = {
@@ -51,6 +48,7 @@ _OTHER_CLASSES = {
 }
 _BLANKS = {"", "--", "nan", "n/a", "na", "null"}
 _SECURE_QUALITY = 2.5
+_LOWEST_LAE_Z = 1.9
 _SAME_REDSHIFT = 0.01  # In dz / (1 + z).
 _SPREADSHEET_DIGITS = 15
 _ROUNDED = "format the column as text, and export it again from the original"
@@ -116,7 +114,7 @@ def _text_rows(path: Path) -> Iterator[Row]:
                 continue
             if any(cells[len(headings) :]) and "comment" not in headings[-1]:
                 raise LaeError(f"{place}: more cells than headings (a decimal comma?)")
-            yield place, dict(zip(headings, cells))
+            yield place, dict(zip_longest(headings, cells, fillvalue=""))
 
 
 def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -188,8 +186,11 @@ def _vote(place: str, cells: dict[str, str]) -> _Vote | None:
     """What one inspection says, or None if it is not secure."""
 
     def first(field: str) -> str:
-        filled = (cells.get(heading, "").lower() for heading in _HEADINGS[field])
-        return next((text for text in filled if text not in _BLANKS), "")
+        heading = next((heading for heading in _HEADINGS[field] if heading in cells), "absent")
+        text = cells.get(heading, "").lower()
+        if text in _BLANKS and heading.startswith("vi_"):  # The inspector agreed with Redrock.
+            text = cells.get(f"redrock_{heading.removeprefix('vi_')}", "").lower()
+        return "" if text in _BLANKS else text
 
     def number(field: str) -> float:
         try:
@@ -210,6 +211,8 @@ def _vote(place: str, cells: dict[str, str]) -> _Vote | None:
         raise LaeError(f"{place}: unknown class {name.upper()!r}; use one of {known}")
     if not z > -1:
         raise LaeError(f"{place}: class {name.upper()} needs a redshift")
+    if name in ("lae", "lya") and z < _LOWEST_LAE_Z:
+        raise LaeError(f"{place}: an LAE cannot be seen at z = {z}: is that Redrock's redshift?")
     return _Vote(_LYA_KINDS[name] if WAVE_MIN <= LYA * (1 + z) <= SEARCH_MAX else "none", z)
 
 
