@@ -137,8 +137,9 @@ def new_fits(path: Path) -> Iterator[fitsio.FITS]:
         stream.flush()
         with _by_descriptor(stream.fileno(), "rw") as file:
             yield file
-            file.movabs_ext(0)  # CFITSIO settles an HDU's size on leaving it.
-            end = file[-1].get_offsets()["data_end"]
+            last = len(file) - 1
+            file.update_hdu_list()  # An HDU's size is settled only once CFITSIO has left it.
+            end = file[last].get_offsets()["data_end"] if last < len(file) else None
         if os.fstat(stream.fileno()).st_size != end:  # fitsio ignores a failure of the last flush.
             raise OSError(errno.ENOSPC, "the disk is full")
 
