@@ -12,10 +12,9 @@ from ..simulate.sample import MIXES
 from ..stats import nmad
 from .examples import Examples
 from .fit import is_lya
-from .recipe import TRAINING_MIX
+from .recipe import CLEAR_SNR, TRAINING_MIX
 
 _FINDER_LOSS = 0.002  # The share of clear lines that the finder may drop.
-_CLEAR_SNR = 7
 _PRIOR_PULL = 0.3  # Holds a rare label's shift near its prior, in units of examples.
 
 
@@ -23,7 +22,7 @@ def calibrate_finder(model: Model, examples: Examples) -> None:
     """Pass as few peaks as will keep nearly every clear, narrow Lyman-alpha line."""
     answers = examples.answers
     clear = (
-        is_lya(answers["label"]) & (answers["true_snr"] > _CLEAR_SNR) & (answers["kind"] != "qso")
+        is_lya(answers["label"]) & (answers["true_snr"] > CLEAR_SNR) & (answers["kind"] != "qso")
     )
     output = model.run(model.finder, examples[clear].inputs)
     logit = np.quantile(output[:, 1] - output[:, 0], _FINDER_LOSS)
@@ -36,7 +35,7 @@ def calibrate_identifier(model: Model, examples: Examples, purity: float) -> Non
     weights = np.array([MIXES["reference"][kind] / TRAINING_MIX[kind] for kind in answers["kind"]])
     weights /= weights.mean()
     scale, shifts = _fit_odds(output[:, :-2], answers["label"], weights)
-    clear = (answers["label"] == LABELS.index("LAE")) & (answers["true_snr"] > _CLEAR_SNR)
+    clear = (answers["label"] == LABELS.index("LAE")) & (answers["true_snr"] > CLEAR_SNR)
     pulls = ((output[:, -2] - answers["offset"]) / np.exp(output[:, -1]))[clear]
     model.calibration = Calibration(scale, shifts, nmad(pulls))
 

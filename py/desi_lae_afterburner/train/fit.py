@@ -31,9 +31,12 @@ def loss(output: Tensor, labels: Tensor, offsets: Tensor) -> Tensor:
 
 
 def fit(network: nn.Module, examples: Examples, labels: np.ndarray, recipe: Recipe) -> None:
-    """Train ``network`` in place to give ``labels`` and the examples' offsets."""
+    """Train ``network`` in place to give the examples' offsets, and ``labels``.
+
+    Each label is the index of a class, or a row of probabilities.
+    """
     inputs = [torch.from_numpy(part) for part in examples.inputs]
-    classes = torch.from_numpy(labels.astype(np.int64))
+    classes = torch.from_numpy(labels.astype(np.int64 if labels.ndim == 1 else np.float32))
     offsets = torch.from_numpy(examples.answers["offset"].copy())
     optimizer = torch.optim.AdamW(
         network.parameters(), weight_decay=recipe.weight_decay, fused=True

@@ -15,13 +15,13 @@ from ..simulate.sources import KINDS
 from .backgrounds import Backgrounds
 from .examples import Examples, identifier_examples, join
 from .fit import is_lya
+from .recipe import CLEAR_SNR
 
 HELD_OUT_SHARE = 0.2
 # An unlabelled row this likely to hold Lyman alpha might be an LAE: it teaches nothing.
 _SUSPECT_PROB = 0.3
 _LABEL_COPIES = 24
 _INJECTED_MIX = {"lae": 8, "agn": 1.5, "qso": 0.5}
-_CLEAR_SNR = 7
 
 
 @dataclass
@@ -62,16 +62,22 @@ def real_examples(
 def _variants(rng: Generator, chunk: Backgrounds, copies: int) -> Iterator[Backgrounds]:
     """The spectra as they are, the labelled ones with new noise, and the empty ones with a line."""
     yield chunk
-    labelled = chunk[chunk.truth["KIND"] != ""]
+    kind, faint = chunk.truth["KIND"], chunk.faint()
+    labelled, empty = chunk[kind != ""], np.flatnonzero(faint & (kind == ""))
+    # Lines go into the labelled non-LAEs too: an artefact must not veto the rest of its spectrum.
+    yield _with_lines(
+        rng, chunk[faint & ((kind == "none") | (kind == "") & (rng.random(len(chunk)) < 0.3))]
+    )
     for _ in range(copies):
         yield labelled.noisier(rng)
-    # Lines go into every labelled non-LAE too: an artefact must not veto the rest of its spectrum.
-    kind = chunk.truth["KIND"]
-    hosts = chunk[
-        chunk.faint() & ((kind == "none") | ((kind == "") & (rng.random(len(chunk)) < 0.3)))
-    ]
+        # As many true lines as false ones, or the network learns to distrust these coadds.
+        if len(empty):
+            yield _with_lines(rng, chunk[rng.choice(empty, np.sum(kind == "none"))].noisier(rng))
+
+
+def _with_lines(rng: Generator, hosts: Backgrounds) -> Backgrounds:
     kinds = draw_kinds(rng, _INJECTED_MIX, len(hosts))
-    yield hosts.injected([KINDS[name](rng) for name in kinds], kinds)
+    return hosts.injected([KINDS[name](rng) for name in kinds], kinds)
 
 
 def held_out_figures(model: Model, held_out: list[Examples]) -> dict[str, str]:
@@ -86,6 +92,6 @@ def held_out_figures(model: Model, held_out: list[Examples]) -> dict[str, str]:
     sorts = {
         "labelled Lya found": lya & np.isnan(snr),
         "labelled false lines accepted": examples.answers["kind"] == "none",
-        f"injected lines above S/N {_CLEAR_SNR} found": lya & (snr > _CLEAR_SNR),
+        f"injected lines above S/N {CLEAR_SNR} found": lya & (snr > CLEAR_SNR),
     }
     return {name: f"{np.sum(accepted & sort)} of {np.sum(sort)}" for name, sort in sorts.items()}

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+#: A line above this optimal S/N ought to be found.
+CLEAR_SNR = 7
 #: Rich in the rare kinds, yet largely plain noise, whose rare high peaks limit the purity.
 TRAINING_MIX = {
     **{"lae": 16.0, "agn": 5, "qso": 3, "agn_lowz": 4, "qso_lowz": 4, "qso_highz": 1},
@@ -23,4 +25,4 @@ class Recipe:
     purity: float = 0.99  #: The purity, on the reference mix, that sets the cut on LAE_PROB.
 
 
-FINE_TUNING = Recipe(spectra=60_000, epochs=4, learning_rate=4e-4)
+FINE_TUNING = Recipe(spectra=100_000, epochs=12, learning_rate=2e-3, weight_decay=0.01)

@@ -10,7 +10,8 @@ from desiutil.log import get_logger
 
 from .._version import __version__
 from ..errors import LaeError
-from ..search.model import Model, load_model
+from ..search.detect import probabilities
+from ..search.model import Calibration, Model, load_model
 from ..search.networks import Identifier
 from .backgrounds import Backgrounds
 from .calibrate import calibrate_finder, calibrate_identifier
@@ -24,7 +25,7 @@ from .examples import (
 )
 from .fit import fit, is_lya
 from .real import RealExamples, held_out_figures, real_examples
-from .recipe import TRAINING_MIX, Recipe
+from .recipe import CLEAR_SNR, TRAINING_MIX, Recipe
 from .tune import tune
 
 # In training, both thresholds are this much lower than in a search. The networks then meet
@@ -63,7 +64,9 @@ def train(
             raise LaeError("the backgrounds gave no training examples: too few usable spectra")
         log.info("%d examples from the backgrounds", sum(map(len, real.training)))
     examples = simulated(identifier_examples, _lenient(start), 1, 2)
+    nsimulated = len(examples)
     examples = join([examples, *real.training]) if real.training else examples
+    labels = _anchored_labels(base, examples, nsimulated) if base else examples.answers["label"]
     unseen = [simulated(identifier_examples, start, 1 / 8, 3)] if base is None or trials else []
 
     def fitted(settings: Recipe) -> Model:
@@ -72,7 +75,7 @@ def train(
         if base is None:
             model.sizes = {"channels": settings.channels, "hidden": settings.hidden}
             model.identifier = Identifier(**model.sizes)
-        fit(model.identifier, examples, examples.answers["label"], settings)
+        fit(model.identifier, examples, labels, settings)
         return model
 
     if trials:
@@ -92,6 +95,19 @@ def train(
                 "Held out, %s: %s%s", name, value, f" (before: {before[name]})" if base else ""
             )
     return model
+
+
+def _anchored_labels(base: Model, examples: Examples, nsimulated: int) -> np.ndarray:
+    """The truth for the user's spectra, but ``base``'s own odds for simulated and marginal lines.
+
+    A small sample would otherwise undo what ``base`` learned from millions, and its calibration.
+    """
+    labels = probabilities(base.run(base.identifier, examples.inputs), Calibration())
+    answers = examples.answers
+    marginal = is_lya(answers["label"]) & (answers["true_snr"] < CLEAR_SNR)
+    certain = (np.arange(len(labels)) >= nsimulated) & ~marginal
+    labels[certain] = np.eye(labels.shape[1])[answers["label"][certain]]
+    return labels
 
 
 def _lenient(model: Model) -> Model:

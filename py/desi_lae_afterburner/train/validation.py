@@ -11,11 +11,11 @@ from ..io.fits import TableHdu
 from ..lines import C_KMS
 from ..simulate.sources import Z_MAX, Z_MIN
 from ..stats import nmad
+from .recipe import CLEAR_SNR
 from .trials import FLUX_RANGE, METHODS, Trials
 
 Estimate = tuple[float, float, float, int]  # A value, its 68% interval, and the count behind it.
 
-_CLEAR_SNR = 7
 _FAINTEST_SNR = 3.8  # The faintest lines of the sample for which LAE_PROB is calibrated.
 _PRIOR = 0.01
 _OUTLIER_KMS = 300
@@ -112,13 +112,13 @@ def _labelled(trials: Trials) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows = trials.native[trials.native["KIND"] != ""]
     return (
         rows,
-        rows[(rows["KIND"] == "lae") & ~(rows["LYA_SNR"] < _CLEAR_SNR)],
+        rows[(rows["KIND"] == "lae") & ~(rows["LYA_SNR"] < CLEAR_SNR)],
         rows[np.isnan(rows["Z_LYA"])],
     )
 
 
 def _figures(trials: Trials, method: str) -> Iterator[tuple[str, Estimate]]:
-    clear = trials.injected[trials.injected["LYA_SNR"] > _CLEAR_SNR]
+    clear = trials.injected[trials.injected["LYA_SNR"] > CLEAR_SNR]
     found = _found(clear, method)
     yield "completeness_above_7", share(found)
     yield "good_lae_above_7", share(found & clear[method]["good"])
@@ -142,7 +142,7 @@ def _curves(trials: Trials, method: str) -> Iterator[tuple]:
     found, offsets = _found(injected, method), _offset(injected, method)
     for axis, (column, edges) in _AXES.items():
         # Against redshift and width, faint lines would only dilute the trend.
-        counted = injected["LYA_SNR"] > _CLEAR_SNR if axis in ("z", "fwhm") else True
+        counted = injected["LYA_SNR"] > CLEAR_SNR if axis in ("z", "fwhm") else True
         for low, high in pairwise(edges):
             inside = (injected[column] >= low) & (injected[column] < high) & counted
             yield f"completeness_{axis}", low, high, *share(found[inside])
