@@ -17,10 +17,11 @@ import fitsio
 import pytest
 from desispec.io import findfile
 from desispec.util import runcmd
+from desiutil.depend import getdep
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desi_lae_afterburner import LaeError, load_model
+from desi_lae_afterburner import LaeError, __version__, load_model
 from desi_lae_afterburner.io import atomic
 from desi_lae_afterburner.io.production import Unit
 from desi_lae_afterburner.run import job, progress
@@ -136,6 +137,25 @@ def test_bad_pixels_are_named_and_do_not_stop_the_rest(production, tmp_path, cap
         and "redrock-main-dark-10002.fits: cannot read" in caplog.text
     )
     assert stamps(production) == old
+
+
+def test_an_unwritable_outdir_is_one_error_not_one_for_each_pixel(searched, tmp_path, caplog):
+    (tmp_path / "file").touch()
+    with pytest.raises(LaeError, match="cannot write.*--outdir"):
+        afterburner.main(everything(searched, "--outdir", tmp_path / "file"))
+    assert not caplog.text
+
+
+def test_the_header_has_the_coadds_grouping_and_names_the_model(good, model, tmp_path):
+    coadd = shutil.copy(good, tmp_path / "coadd.fits")
+    with fitsio.FITS(coadd, "rw") as file:
+        file[0].write_key("HPXNEST", "True")
+    afterburner.main(["--coadd", coadd, "--output", tmp_path / "lae.fits"])
+    for hdu in (0, "LAE"):
+        header = fitsio.read_header(tmp_path / "lae.fits", hdu)
+        assert header["HPXNEST"] is True and header["HPXPIXEL"] == 10000
+        assert (header["MODELSUM"], header["LAEPRIOR"]) == (model.checksum, 0.01)
+        assert getdep(header, "desi_lae_afterburner") == __version__
 
 
 def test_a_dead_worker_fails_its_own_pixel_alone(searched, tmp_path, monkeypatch, caplog):

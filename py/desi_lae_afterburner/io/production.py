@@ -116,6 +116,11 @@ def sibling(coadd: Path, prefix: str) -> Path:
     )
 
 
+def beside(coadd: Path, prefix: str) -> Path:
+    """One of the pipeline's files beside a coadd, whether or not it exists."""
+    return plain_or_gzipped(sibling(coadd, prefix))
+
+
 def plain_or_gzipped(path: Path) -> Path:
     """``path``, unless only a gzipped copy exists."""
     packed = path.with_name(f"{path.name}.gz")

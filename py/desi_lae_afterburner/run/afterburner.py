@@ -1,7 +1,9 @@
 """A whole run of the afterburner: plan the jobs, do them, and fail if any did."""
 
+import os
 from argparse import Namespace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import torch
@@ -9,7 +11,7 @@ from desiutil.log import get_logger
 
 from ..errors import LaeError
 from ..io.atomic import check_writable
-from ..io.production import GROUPINGS, Production, plain_or_gzipped, sibling
+from ..io.production import GROUPINGS, Production, beside, plain_or_gzipped
 from ..search.model import load_model, torch_threads
 from .job import Job, Settings, run_job
 from .parallel import in_processes, on_ranks
@@ -61,15 +63,25 @@ def plan(args: Namespace) -> list[Job]:
     if not coadds:
         which = "" if grouping == "tile" else f" of survey {args.survey}, program {args.program}"
         raise LaeError(f"{production.root}: no {grouping} coadds{which}")
-    jobs = [Job(c, plain_or_gzipped(sibling(c, "redrock")), production.catalog(c)) for c in coadds]
-    if args.outdir and not args.outdir.is_dir():
-        check_writable(args.outdir / "lae")
+    jobs = [Job(c, beside(c, "redrock"), production.catalog(c)) for c in coadds]
+    _check_tree(production, jobs)
     return jobs
+
+
+def _check_tree(production: Production, jobs: list[Job]) -> None:
+    """Fail once, not once for each pixel, if no catalog could be written."""
+    new = (job.output for job in jobs if job.coadd.exists() and not job.output.exists())
+    for output in islice(new, 1):
+        try:
+            check_writable(output)
+        except LaeError as error:
+            if not (production.outdir.is_dir() and os.access(production.outdir, os.W_OK)):
+                raise LaeError(f"{error}: choose a writable --outdir") from error
 
 
 def _single_job(args: Namespace) -> Job:
     coadd = plain_or_gzipped(args.coadd)
-    redrock = plain_or_gzipped(args.redrock or sibling(coadd, "redrock"))
+    redrock = plain_or_gzipped(args.redrock) if args.redrock else beside(coadd, "redrock")
     if args.redrock or redrock.exists():
         return Job(coadd, redrock, args.output)
     if coadd.exists():

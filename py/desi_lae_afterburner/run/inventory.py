@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import LaeError
 from ..io.catalog import MODEL_CARDS, Provenance, read_header
 from ..io.fits import FitsFile
-from ..io.production import GROUPINGS, Production, Unit, plain_or_gzipped, sibling
+from ..io.production import GROUPINGS, Production, Unit, beside
 from ..io.zcatalog import ANY_PIXEL
 
 _KEPT_CARDS = (*MODEL_CARDS, "SELECT", "SURVEY", "PROGRAM")
@@ -67,7 +67,7 @@ def examine(production: Production, unit: Unit) -> Entry:
         with FitsFile(entry.catalog) as file:
             header = read_header(file)
         made = Provenance.of_header(header)
-        redrock = plain_or_gzipped(sibling(coadd, "redrock"))
+        redrock = beside(coadd, "redrock")
         now = Provenance.of_files(
             coadd, redrock if redrock.exists() else None, made.model, made.selection
         )

@@ -13,6 +13,7 @@ from ..io.atomic import check_writable, sweep
 from ..io.catalog import Provenance, model_cards, read_header, write_catalog
 from ..io.coadd import Coadd
 from ..io.fits import FitsFile
+from ..io.redrock import read_redshifts
 from ..pipeline import search, start_catalog
 from ..search.model import Model
 
@@ -86,10 +87,7 @@ def _make_catalog(job: Job, settings: Settings, provenance: Provenance) -> np.nd
         selected = targets.selected(job.coadd, coadd.fibermap, settings.selection)
         catalog = start_catalog(coadd.fibermap, selected)
         if job.redrock:
-            with FitsFile(job.redrock) as file:
-                hdu = "ZBEST" if "ZBEST" in file else "REDSHIFTS"
-                redshifts = file.table(hdu, "a redrock file", targets.REDROCK_COLUMNS)
-            targets.fill_redrock(job.redrock, catalog, redshifts)
+            targets.fill_redrock(job.redrock, catalog, read_redshifts(job.redrock))
         search(coadd, coadd.fibermap, catalog, settings.model)
         cards = {name: (value, "") for name, value in coadd.grouping().items()}
     cards["COADDFIL"] = (job.coadd.name, "")

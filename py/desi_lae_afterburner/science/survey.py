@@ -7,11 +7,9 @@ import numpy as np
 
 from .. import targets
 from ..datamodel import LaeWarn, column_names
-from ..grid import ARMS, NPIX
 from ..io.candidates import Merged, by_unit, find_rows
 from ..io.coadd import Coadd
-from ..io.fits import FitsFile
-from ..io.production import plain_or_gzipped, sibling
+from ..io.redrock import read_models, read_oii_snr
 from ..spectra import Block, in_chunks, read_all, read_resolution
 from .quality import Tally
 from .views import OVERVIEW_BINS, overview, views
@@ -67,12 +65,11 @@ def visit(merged: Merged, keep_views: Callable[[np.ndarray, np.ndarray], None]) 
             _count_targets(
                 survey, coadd, rows[candidates["LAE_PRIMARY"][indices]], merged.header.get("SELECT")
             )
-            survey.oii_snr[indices] = _oii_snr(coadd, rows)
+            survey.oii_snr[indices] = read_oii_snr(coadd.path, candidates["TARGETID"][indices])
             for part in in_chunks(np.arange(len(rows)), _CHUNK_ROWS):
-                block, model = read_all(coadd, rows[part]), _redrock_model(coadd, rows[part])
-                drawn = views(
-                    block, read_resolution(coadd, rows[part]), model, candidates[indices[part]]
-                )
+                block, these = read_all(coadd, rows[part]), candidates[indices[part]]
+                models = read_models(coadd.path, these["TARGETID"])
+                drawn = views(block, read_resolution(coadd, rows[part]), models, these)
                 keep_views(indices[part], drawn)
                 np.add.at(image, image_row[indices[part]], _capped_snr(block))
     survey.image /= np.sqrt(sizes)[:, None]
@@ -108,40 +105,3 @@ def _count_targets(survey: Survey, coadd: Coadd, found_rows: np.ndarray, selecti
             return survey.tally.add(
                 row, exposures["TILEID"], exposures["FIBER"], flux, searched, found
             )
-
-
-def _oii_snr(coadd: Coadd, rows: np.ndarray) -> np.ndarray:
-    snr, path = np.full(len(rows), np.nan), plain_or_gzipped(sibling(coadd.path, "emline"))
-    if len(rows) and path.exists():
-        with FitsFile(path) as file:
-            table = file.table(
-                "EMLINEFIT", "an emline file", ("TARGETID", "OII_FLUX", "OII_FLUX_IVAR")
-            )
-        if len(column_names(table)) == 3:
-            index = targets.locate(coadd.fibermap["TARGETID"][rows], table["TARGETID"])
-            known = table[index[index >= 0]]
-            snr[index >= 0] = np.nan_to_num(
-                known["OII_FLUX"] * np.sqrt(np.maximum(known["OII_FLUX_IVAR"], 0))
-            )
-    return snr
-
-
-def _redrock_model(coadd: Coadd, rows: np.ndarray) -> np.ndarray:
-    """Redrock's best fit on the common grid, or NaN."""
-    model, path = (
-        np.full((len(rows), NPIX), np.nan, np.float32),
-        plain_or_gzipped(sibling(coadd.path, "rrmodel")),
-    )
-    if path.exists():
-        with FitsFile(path) as file:
-            ids = file.table("REDSHIFTS", "an rrmodel file", ["TARGETID"])["TARGETID"]
-            for n, row in enumerate(targets.locate(coadd.fibermap["TARGETID"][rows], ids).tolist()):
-                for arm, place in ARMS.items():
-                    name = f"{arm}_MODEL"
-                    if (
-                        row >= 0
-                        and name in file
-                        and list(file.hdus[name].get_dims()) == [len(ids), place.size]
-                    ):
-                        model[n, place.span] = file.hdus[name][row : row + 1, :][0]
-    return model

@@ -52,12 +52,14 @@ def add_model(parser: argparse.ArgumentParser, role: str = "a model from desi_la
     parser.add_argument("--model", type=Path, help=f"{role} (default: the one in the package)")
 
 
-def at_least(least: int) -> Callable[[str], int]:
+def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
     """An argparse type for counts."""
 
     def integer(text: str) -> int:
         if int(text) < least:
             raise argparse.ArgumentTypeError(f"must be at least {least}")
+        if most and int(text) > most:
+            raise argparse.ArgumentTypeError(f"must be at most {most}")
         return int(text)
 
     return integer

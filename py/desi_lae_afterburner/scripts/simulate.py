@@ -12,7 +12,10 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument("outdir", type=Path, help="a new or empty folder; a row takes 450 kB")
     parser.add_argument("--pixels", type=at_least(1), default=2, help="coadds to write (default 2)")
     parser.add_argument(
-        "--rows", type=at_least(1), default=200, help="spectra in each (default 200)"
+        "--rows",
+        type=at_least(1, 30_000),
+        default=200,
+        help="spectra in each, up to 30,000 (default 200)",
     )
     parser.add_argument(
         "--mix",

@@ -73,17 +73,14 @@ def main(args: Options = None) -> int:
     from desiutil.log import get_logger
 
     from ..io.atomic import check_writable, write_bytes
-    from ..io.production import Production
     from ..search.model import load_model, torch_threads
-    from ..train.backgrounds import find_coadds, read_backgrounds
     from ..train.training import train
     from ..train.tune import require_optuna
+    from ..train.user_data import find_coadds, read_backgrounds
 
     if args.tune:
         require_optuna()
-    coadds = find_coadds(args.backgrounds or [])
-    if not coadds and (args.labels or args.specprod):
-        coadds = Production.named(args.specprod).all_coadds()
+    coadds = find_coadds(args.backgrounds or [], args.specprod, bool(args.labels))
     check_writable(args.output, [args.model, *coadds, *args.labels])
     rng = np.random.default_rng(args.seed)
     backgrounds = (

@@ -46,15 +46,15 @@ def main(args: Options = None) -> int:
     from ..io.atomic import check_writable
     from ..io.catalog import model_cards
     from ..io.fits import write_tables
-    from ..io.production import Production
     from ..search.model import load_model, torch_threads
-    from ..train.backgrounds import find_coadds, read_backgrounds
     from ..train.trials import run_trials, simulated_backgrounds
+    from ..train.user_data import find_coadds, read_backgrounds
     from ..train.validation import BLIND_SPOTS, summary, validation_tables
 
-    model, coadds = load_model(args.model), find_coadds(args.coadd or [])
-    if not coadds and (args.labels or args.specprod):
-        coadds = Production.named(args.specprod).all_coadds()
+    model, coadds = (
+        load_model(args.model),
+        find_coadds(args.coadd or [], args.specprod, bool(args.labels)),
+    )
     if args.output:
         check_writable(args.output, [args.model, *coadds, *args.labels])
     rng = np.random.default_rng([args.seed, 2**31])  # A stream that no training run uses.

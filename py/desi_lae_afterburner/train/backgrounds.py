@@ -1,25 +1,22 @@
-"""Users' own spectra as backgrounds: choosing them, and injecting simulated lines into them."""
+"""Spectra as backgrounds, and the simulated lines that are injected into them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
 
 from .. import targets
 from ..datamodel import TRUTH, LaeWarn, empty_table
-from ..errors import LaeError
 from ..grid import NBLUE, NDIAG, NPIX, lsf_taps
-from ..io.coadd import Coadd
-from ..io.labels import read_labels
 from ..search.gate import continuum_of
 from ..simulate.instrument import blur
 from ..simulate.sample import Sample, describe, optimal_snr
 from ..simulate.sources import Emitter
-from ..spectra import ArraySource, Block, Source, in_chunks, read_all
+from ..spectra import ArraySource, Block, Source, read_all
 
-_CHUNK_ROWS = 400
+#: Rows in memory at a time.
+CHUNK_ROWS = 400
 #: A host is faint, as LAEs are: below this flux density (g of about 22.5), or S/N 1 in a pixel.
 _FAINT_FLUX = 0.5
 
@@ -103,59 +100,3 @@ class Backgrounds:
             flux[row] += scale * blur(emitter.spectrum, lsf, "BRZ")
             truth[row] = describe(kind, emitter, scale, line, ivar)
         return replace(self.with_flux(flux), truth=truth)
-
-
-def find_coadds(paths: Sequence[Path]) -> list[Path]:
-    """The files in ``paths``, and the coadds at any depth in its folders."""
-    found = []
-    for path in paths:
-        inside = (
-            sorted([*path.rglob("coadd-*.fits"), *path.rglob("coadd-*.fits.gz")])
-            if path.is_dir()
-            else [path]
-        )
-        if not inside:
-            raise LaeError(f"{path}: no coadd-*.fits in this folder")
-        found += inside
-    return list(dict.fromkeys(found))
-
-
-def read_backgrounds(
-    rng: Generator,
-    coadds: Sequence[Path],
-    label_files: Sequence[Path],
-    most: int,
-    selection: str = "all",
-) -> Iterator[Backgrounds]:
-    """Every labelled row, and about ``most`` others from good fibers, chosen evenly at random."""
-    ids, eligible = [], []
-    for path in coadds:
-        with Coadd(path) as coadd:
-            warnings = targets.fiber_warnings(coadd.fibermap)
-            wanted = targets.selected(path, coadd.fibermap, selection) | (
-                warnings == LaeWarn.NOT_TARGET
-            )
-            ids.append(coadd.fibermap["TARGETID"].astype(np.int64))
-            eligible.append(wanted & (warnings & LaeWarn.BAD_FIBER.value == 0))
-    labels = read_labels(label_files, np.concatenate(ids)) if label_files else None
-    share = most / max(sum(map(np.count_nonzero, eligible)), 1)
-    for path, targetids, allowed in zip(coadds, ids, eligible):
-        truth = _truth_from_labels(targetids, labels)
-        chosen = np.flatnonzero(
-            allowed & (rng.random(len(allowed)) < share) | (truth["KIND"] != "")
-        )
-        if len(chosen):
-            with Coadd(path) as coadd:
-                for rows in in_chunks(chosen, _CHUNK_ROWS):
-                    yield Backgrounds.read(coadd, rows, coadd.fibermap, truth[rows])
-
-
-def _truth_from_labels(targetids: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
-    truth = empty_table(TRUTH, len(targetids))
-    truth["KIND"], truth["Z"], truth["LYA_SNR"], truth["SIGMA"] = "", np.nan, np.nan, 150
-    if labels is not None:
-        index = targets.locate(targetids, labels["TARGETID"])
-        rows, found = index >= 0, labels[index[index >= 0]]
-        truth["KIND"][rows], truth["Z"][rows] = found["KIND"], found["Z"]
-        truth["Z_LYA"][rows] = np.where(found["KIND"] == "none", np.nan, found["Z"])
-    return truth

@@ -17,7 +17,7 @@ from ..simulate import sources
 from ..simulate.sample import MIXES, draw_kinds, simulate
 from ..simulate.shapes import log_uniform
 from ..spectra import Block
-from .backgrounds import Backgrounds
+from .backgrounds import CHUNK_ROWS, Backgrounds
 
 METHODS = ("model", "matched_filter")
 #: Injected fluxes are log-uniform, and do not depend on the depth of their hosts.
@@ -37,7 +37,6 @@ _RESULT = np.dtype(
         *((method, _ANSWER) for method in METHODS),
     ]
 )
-_CHUNK_ROWS = 400
 
 
 @dataclass
@@ -51,8 +50,8 @@ class Trials:
 
 def simulated_backgrounds(rng: Generator, size: int) -> Iterator[Backgrounds]:
     """Spectra of the reference mix, with their truth."""
-    for start in range(0, size, _CHUNK_ROWS):
-        rows = np.arange(min(_CHUNK_ROWS, size - start))
+    for start in range(0, size, CHUNK_ROWS):
+        rows = np.arange(min(CHUNK_ROWS, size - start))
         sample = simulate(rng, draw_kinds(rng, MIXES["reference"], len(rows)))
         yield Backgrounds.read(
             sample.source, rows, (start + rows).astype([("TARGETID", "i8")]), sample.truth

@@ -1,0 +1,74 @@
+"""Choosing backgrounds from a user's coadds, and attaching the labels to them."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.random import Generator
+
+from .. import targets
+from ..datamodel import TRUTH, LaeWarn, empty_table
+from ..errors import LaeError
+from ..io.coadd import Coadd
+from ..io.labels import read_labels
+from ..io.production import Production
+from ..spectra import in_chunks
+from .backgrounds import CHUNK_ROWS, Backgrounds
+
+
+def find_coadds(paths: Sequence[Path], specprod: str | None, labelled: bool) -> list[Path]:
+    """The files in ``paths`` or under its folders; else a production's, if one is meant."""
+    if not paths and (specprod or labelled):
+        return Production.named(specprod).all_coadds()
+    found = []
+    for path in paths:
+        inside = (
+            sorted([*path.rglob("coadd-*.fits"), *path.rglob("coadd-*.fits.gz")])
+            if path.is_dir()
+            else [path]
+        )
+        if not inside:
+            raise LaeError(f"{path}: no coadd-*.fits in this folder")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def read_backgrounds(
+    rng: Generator,
+    coadds: Sequence[Path],
+    label_files: Sequence[Path],
+    most: int,
+    selection: str = "all",
+) -> Iterator[Backgrounds]:
+    """Every labelled row, and about ``most`` others from good fibers, chosen evenly at random."""
+    ids, eligible = [], []
+    for path in coadds:
+        with Coadd(path) as coadd:
+            warnings = targets.fiber_warnings(coadd.fibermap)
+            wanted = targets.selected(path, coadd.fibermap, selection) | (
+                warnings == LaeWarn.NOT_TARGET
+            )
+            ids.append(coadd.fibermap["TARGETID"].astype(np.int64))
+            eligible.append(wanted & (warnings & LaeWarn.BAD_FIBER.value == 0))
+    labels = read_labels(label_files, np.concatenate(ids)) if label_files else None
+    share = most / max(sum(map(np.count_nonzero, eligible)), 1)
+    for path, targetids, allowed in zip(coadds, ids, eligible):
+        truth = _truth_from_labels(targetids, labels)
+        chosen = np.flatnonzero(
+            allowed & (rng.random(len(allowed)) < share) | (truth["KIND"] != "")
+        )
+        if len(chosen):
+            with Coadd(path) as coadd:
+                for rows in in_chunks(chosen, CHUNK_ROWS):
+                    yield Backgrounds.read(coadd, rows, coadd.fibermap, truth[rows])
+
+
+def _truth_from_labels(targetids: np.ndarray, labels: np.ndarray | None) -> np.ndarray:
+    truth = empty_table(TRUTH, len(targetids))
+    truth["KIND"], truth["Z"], truth["LYA_SNR"], truth["SIGMA"] = "", np.nan, np.nan, 150
+    if labels is not None:
+        index = targets.locate(targetids, labels["TARGETID"])
+        rows, found = index >= 0, labels[index[index >= 0]]
+        truth["KIND"][rows], truth["Z"][rows] = found["KIND"], found["Z"]
+        truth["Z_LYA"][rows] = np.where(found["KIND"] == "none", np.nan, found["Z"])
+    return truth
