@@ -89,13 +89,19 @@ RESULTS = (
     Column("GOOD_LAE", "?", "Class LAE and no warning: the clean sample"),
     Column("LINE_WAVE", "f8", "Observed wavelength of the line found", "Angstrom"),
     Column(
-        *("LINE_ID", "U6", "Best identification of that line", "", "NONE"),
+        "LINE_ID",
+        "U6",
+        "Best identification of that line",
+        "",
+        "NONE",
         detail="LYA, OII, OIII, BALMER, CIV, CIII, MGII, OTHER or NONE. "
         "A row of class NONE has LYA if it missed the cut on LAE_PROB",
     ),
     *_with_err("Z_LYA", "f8", "Redshift of Lya's highest peak", "Rest wavelength 1215.67 Å"),
     *_with_err(
-        *("Z_SYS", "f8", "Systemic redshift"),
+        "Z_SYS",
+        "f8",
+        "Systemic redshift",
         detail="From HeII, CIII] or CIV where one has S/N above 5; "
         "else 205 km/s below Z_LYA for a galaxy, and Z_LYA for an active nucleus",
     ),
@@ -104,16 +110,23 @@ RESULTS = (
     Column("LYA_SNR", "f4", "LYA_FLUX over its uncertainty"),
     Column("LYA_CHI2", "f4", "Chi-squared per degree of freedom of the fit"),
     *with_ivar(
-        *("LYA_BOXFLUX", "Flux of the whole line", FLUX_UNIT),
+        "LYA_BOXFLUX",
+        "Flux of the whole line",
+        FLUX_UNIT,
         detail="Summed over ±1100 km/s, or ±3 sigma if that is wider",
     ),
     *with_ivar("LYA_CONT", "Continuum at rest 1265-1380 Angstrom", DENSITY_UNIT),
     *with_ivar(
-        *("LYA_EW", "Rest-frame equivalent width of LYA_BOXFLUX", "Angstrom"),
+        "LYA_EW",
+        "Rest-frame equivalent width of LYA_BOXFLUX",
+        "Angstrom",
         detail="Where LYA_CONT has S/N above 3",
     ),
     Column(
-        *("LYA_EW_LIMIT", "f4", "Lower limit where no continuum is detected", "Angstrom"),
+        "LYA_EW_LIMIT",
+        "f4",
+        "Lower limit where no continuum is detected",
+        "Angstrom",
         detail="For a continuum 2 sigma above the measured one",
     ),
     *with_ivar("NV_FLUX", "Forced flux of NV 1239, 1243", FLUX_UNIT),
@@ -122,7 +135,9 @@ RESULTS = (
     *with_ivar("CIII_FLUX", "Forced flux of CIII] 1907, 1909", FLUX_UNIT),
     *_with_err("CIV_LYA_RATIO", "f4", "CIV_FLUX over LYA_FLUX"),
     *_with_err(
-        *("LYA_LOGLUM", "f4", "log10 of Lya's luminosity in erg/s"),
+        "LYA_LOGLUM",
+        "f4",
+        "log10 of Lya's luminosity in erg/s",
         detail="From LYA_BOXFLUX, for Planck18, corrected for Milky Way dust",
     ),
 )
@@ -171,7 +186,9 @@ CANDIDATES = (
     *ORIGIN,
     *TARGETING,
     Column(
-        *("LAE_PRIMARY", "?", "This is the target's best row"),
+        "LAE_PRIMARY",
+        "?",
+        "This is the target's best row",
         detail="No warning comes first, then the highest LYA_SNR",
     ),
 )

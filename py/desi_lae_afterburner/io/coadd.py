@@ -16,9 +16,9 @@ from ..spectra import Pixels
 from .fits import FitsFile
 
 _GROUPING_KEYWORDS = (
-    *("SPGRP", "SPGRPVAL", "HPXPIXEL", "HPXNSIDE", "HPXNEST", "UNIQPIX"),
-    *("SURVEY", "PROGRAM", "TILEID", "PETAL", "SPECTRO", "NIGHT", "EXPID"),
-)
+    "SPGRP", "SPGRPVAL", "HPXPIXEL", "HPXNSIDE", "HPXNEST", "UNIQPIX",
+    "SURVEY", "PROGRAM", "TILEID", "PETAL", "SPECTRO", "NIGHT", "EXPID",
+)  # fmt: skip
 _PARTS = ("WAVELENGTH", "FLUX", "IVAR", "MASK", "RESOLUTION")
 # CFITSIO's codes for an image's type, as stored and as scaled.
 _FLOAT32, _INT32, _UINT32 = (-32, -32), (32, 32), (32, 40)

@@ -25,9 +25,9 @@ from .atomic import write_atomically
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
 _DEPENDENCIES = (
-    *("desi_lae_afterburner", "numpy", "astropy", "fitsio"),
-    *("numba", "torch", "desiutil", "desispec"),
-)
+    "desi_lae_afterburner", "numpy", "astropy", "fitsio",
+    "numba", "torch", "desiutil", "desispec",
+)  # fmt: skip
 _PRIMARY_CARDS = {"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0, "EXTEND": "T"}
 _EMPTY_PRIMARY = (
     ("".join(f"{name:8}= {value:>20}".ljust(80) for name, value in _PRIMARY_CARDS.items()) + "END")

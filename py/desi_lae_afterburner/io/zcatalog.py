@@ -1,10 +1,11 @@
 """DESI's zcatalogs: v1 or v2; of pixels, of tiles, or ``zall``."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -71,8 +72,10 @@ class Zcatalog(FitsFile):
         dtype = self._read(0, 0).dtype
         own = tuple(
             Column(
-                *(name, f"{dtype[name].shape or ''}{dtype[name].base.str}"),
-                *(by_name[f"TTYPE{n}"].get("comment") or "", self._cards.get(f"TUNIT{n}") or ""),
+                name,
+                f"{dtype[name].shape or ''}{dtype[name].base.str}",
+                by_name[f"TTYPE{n}"].get("comment") or "",
+                self._cards.get(f"TUNIT{n}") or "",
             )
             for n, name in enumerate(dtype.names or (), 1)
         )
@@ -91,9 +94,10 @@ class Zcatalog(FitsFile):
         }
         return TableHdu(HDU, (*own, *columns), joined(), nulls, records)
 
-    def copy_other_hdus(self, stream: IO[bytes]) -> None:
+    def append_other_hdus(self, path: Path) -> None:
         """Append every other extension, such as EXP_FIBERMAP, byte for byte."""
-        with open(self.descriptor, "rb", closefd=False) as source:
+        with open(self.descriptor, "rb", closefd=False) as source, open(path, "r+b") as stream:
+            stream.seek(0, os.SEEK_END)
             for hdu in self.hdus.hdu_list[1:]:
                 offsets = hdu.get_offsets()
                 source.seek(offsets["header_start"])

@@ -17,7 +17,7 @@ from ..io.candidates import CANDIDATES_HDU, COADDS_HDU, set_origin
 from ..io.fits import Cards, FitsFile, TableHdu, create
 from ..io.production import Production, Unit
 from ..io.spool import Spool
-from ..io.zcatalog import Zcatalog
+from ..io.zcatalog import Keys, Zcatalog
 from ..spectra import in_chunks
 from ..targets import locate
 from .inventory import Entry, examine, reject_minority_models, units_of
@@ -95,46 +95,43 @@ def merge_zcatalog(
         entries = [entry for group in groups for entry in group]
         _check(entries, output, allow_missing)
 
-        harvest, unmatched = _Harvest(), []
-        order = np.argsort(keys.groups, kind="stable")
-        places_of = np.split(order, np.cumsum(np.bincount(keys.groups))[:-1])
         with blaming(output, "cannot write the output"):
             scratch = stack.enter_context(TemporaryFile(dir=output.parent))  # A kill leaves none.
-            spool = Spool(zcatalog.size, dm.dtype_of(dm.CATALOG), scratch)
-            for unit, group, places in zip(keys.units, groups, places_of):
-                left = _spool_group(group, places, keys.targetids, harvest, spool)
-                if len(left) and not any(entry.problem for entry in group):
-                    where = (
-                        group[0].catalog
-                        if len(group) == 1
-                        else f"{unit.survey} {unit.program} {unit.grouping}"
-                    )
-                    first = keys.targetids[left[0]]
-                    unmatched.append(
-                        f"{where}: lacks {len(left)} of the zcatalog's targets, such as {first}"
-                    )
-        _refuse_or_warn(unmatched, allow_missing)
-        summary, cards = _summary(entries, harvest), _cards(production, entries)
-        cards = {
-            **cards,
-            "ZCATFILE": (path.name, ""),
-            "ZCATID": (zcatalog.identity, "Its bytes and mtime"),
-        }
+            spool, harvest = Spool(zcatalog.size, dm.dtype_of(dm.CATALOG), scratch), _Harvest()
+            _refuse_or_warn(_match(keys, groups, harvest, spool), allow_missing)
+        candidates, coadds = summary = _summary(entries, harvest)
+        cards = dict(_cards(production, entries))
+        cards |= {"ZCATFILE": (path.name, ""), "ZCATID": (zcatalog.identity, "Its bytes and mtime")}
 
         def write(temporary: Path) -> None:
-            if not join:
-                return create(
-                    temporary,
-                    [summary[0], TableHdu("ZCATALOG_LAE", dm.CATALOG, spool), summary[1]],
-                    cards,
-                )
-            create(temporary, [zcatalog.extended(dm.JOINED, spool), *summary], cards)
-            with open(temporary, "r+b") as stream:
-                stream.seek(0, 2)
-                zcatalog.copy_other_hdus(stream)
+            if join:
+                create(temporary, [zcatalog.extended(dm.JOINED, spool), *summary], cards)
+                zcatalog.append_other_hdus(temporary)
+            else:
+                matched = TableHdu("ZCATALOG_LAE", dm.CATALOG, spool)
+                create(temporary, [candidates, matched, coadds], cards)
 
         write_atomically(output, write)
     _log_result(output, summary)
+
+
+def _match(keys: Keys, groups: list[list[Entry]], harvest: _Harvest, spool: Spool) -> list[str]:
+    """Spool an answer for every row of a zcatalog; describe those that sound catalogs lack."""
+    order, problems = np.argsort(keys.groups, kind="stable"), []
+    places_of = np.split(order, np.cumsum(np.bincount(keys.groups))[:-1])
+    for unit, group, places in zip(keys.units, groups, places_of):
+        left = _spool_group(group, places, keys.targetids, harvest, spool)
+        if len(left) and not any(entry.problem for entry in group):
+            name = (
+                f"Tile {unit.number}"
+                if unit.grouping == "tile"
+                else f"{unit.survey}/{unit.program}"
+            )
+            where, first = group[0].catalog if len(group) == 1 else name, keys.targetids[left[0]]
+            problems.append(
+                f"{where}: lacks {len(left)} of the zcatalog's targets, such as {first}"
+            )
+    return problems
 
 
 def _spool_group(

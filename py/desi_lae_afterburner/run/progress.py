@@ -47,8 +47,11 @@ def follow(outcomes: Iterable[Outcome], total: int) -> list[str]:
     if total > len(failures):
         log.info(
             "%d written, %d already current, %d failed; %d spectra in %.1f s: %s",
-            *(total - skipped - len(failures), skipped, len(failures)),
-            *(classes.total(), time.monotonic() - start),
+            total - skipped - len(failures),
+            skipped,
+            len(failures),
+            classes.total(),
+            time.monotonic() - start,
             ", ".join(f"{classes[name]} {name}" for name in LYA_CLASSES),
         )
     return failures

@@ -17,9 +17,9 @@ from . import views
 _PER_FILE = 50
 #: The page's columns, and the decimals kept of each.
 _COLUMNS = {
-    **{"LAE_CLASS": None, "Z_LYA": 4, "LYA_SNR": 1, "LAE_PROB": 3, "LYA_FLUX": 1, "LYA_SIGMA": 0},
-    **{"CIV_LYA_RATIO": 2, "LAE_WARN": None, "Z_RR": 4, "SPECTYPE_RR": None, "LINE_WAVE": 3},
-}
+    "LAE_CLASS": None, "Z_LYA": 4, "LYA_SNR": 1, "LAE_PROB": 3, "LYA_FLUX": 1, "LYA_SIGMA": 0,
+    "CIV_LYA_RATIO": 2, "LAE_WARN": None, "Z_RR": 4, "SPECTYPE_RR": None, "LINE_WAVE": 3,
+}  # fmt: skip
 
 
 class InspectionWriter:
@@ -59,17 +59,13 @@ class InspectionWriter:
             "store": hashlib.sha256(bytes(merged.production.root.resolve())).hexdigest()[:12],
             "warnings": {bit.name: bit.value for bit in LaeWarn},
             "layout": {
-                **{
-                    "perFile": _PER_FILE,
-                    "values": views.NVALUES,
-                    "waveMin": WAVE_MIN,
-                    "step": STEP,
-                },
-                **{
-                    "binning": views.OVERVIEW_BINNING,
-                    "bins": views.OVERVIEW_BINS,
-                    "zoomPix": views.ZOOM_PIX,
-                },
+                "perFile": _PER_FILE,
+                "values": views.NVALUES,
+                "waveMin": WAVE_MIN,
+                "step": STEP,
+                "binning": views.OVERVIEW_BINNING,
+                "bins": views.OVERVIEW_BINS,
+                "zoomPix": views.ZOOM_PIX,
                 "zooms": list(views.ZOOMS.items()),
             },
         }

@@ -12,9 +12,9 @@ from ..lines import CENTRE
 
 COLORS = {"LAE": "#1f5fa8", "AGN": "#d1541f", "model": "#1f5fa8", "matched_filter": "#888888"}
 LINE_NAMES = {
-    **{"LYA": "Lyα", "NV": "NV", "SIIV": "SiIV", "CIV": "CIV", "HEII": "HeII", "CIII": "CIII]"},
-    **{"MGII": "MgII", "OII": "[OII]", "HBETA": "Hβ", "OIII": "[OIII]", "HALPHA": "Hα"},
-}
+    "LYA": "Lyα", "NV": "NV", "SIIV": "SiIV", "CIV": "CIV", "HEII": "HeII", "CIII": "CIII]",
+    "MGII": "MgII", "OII": "[OII]", "HBETA": "Hβ", "OIII": "[OIII]", "HALPHA": "Hα",
+}  # fmt: skip
 _NORM_LABELS = {
     "lya": "Share of Lyα's flux per Å",
     "continuum": "Flux over continuum",

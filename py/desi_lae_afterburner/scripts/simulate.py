@@ -15,7 +15,7 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
         "--rows",
         type=at_least(1, 30_000),
         default=200,
-        help="spectra in each, up to 30,000 (default 200)",
+        help="in each, to 30,000 (default 200)",
     )
     parser.add_argument(
         "--mix",

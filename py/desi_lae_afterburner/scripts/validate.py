@@ -51,10 +51,8 @@ def main(args: Options = None) -> int:
     from ..train.user_data import find_coadds, read_backgrounds
     from ..train.validation import BLIND_SPOTS, summary, validation_tables
 
-    model, coadds = (
-        load_model(args.model),
-        find_coadds(args.coadd or [], args.specprod, bool(args.labels)),
-    )
+    model = load_model(args.model)
+    coadds = find_coadds(args.coadd or [], args.specprod, bool(args.labels))
     if args.output:
         check_writable(args.output, [args.model, *coadds, *args.labels])
     rng = np.random.default_rng([args.seed, 2**31])  # A stream that no training run uses.

@@ -9,10 +9,10 @@ from .cutouts import NBINS, NCHANNELS, NSCALARS
 #: What the identifier can call a peak. NOISE is a fluctuation; FEATURE is anything else that is
 #: no emission line: a cosmic ray, a calibration fault, a gap between absorption bands.
 LABELS = (
-    *("NOISE", "FEATURE"),
-    *("LAE", "AGN", "QSO"),
-    *("OII", "OIII", "BALMER", "CIV", "CIII", "MGII", "OTHER"),
-)
+    "NOISE", "FEATURE",
+    "LAE", "AGN", "QSO",
+    "OII", "OIII", "BALMER", "CIV", "CIII", "MGII", "OTHER",
+)  # fmt: skip
 LYA_LABELS = slice(2, 5)
 INTERLOPER_LABELS = slice(5, None)
 

@@ -18,14 +18,14 @@ from .sources import KINDS, Emitter
 #: Shares of each kind. ``reference`` has 1% LAEs, and defines LAE_PROB; ``rich`` is for demos.
 MIXES: dict[str, dict[str, float]] = {
     "reference": {
-        **{"lae": 1, "agn": 0.5, "qso": 1, "agn_lowz": 0.3, "qso_lowz": 3, "qso_highz": 0.1},
-        **{"oii": 2, "cosmic": 0.5, "artefact": 0.5, "star": 4, "galaxy": 6, "elg": 81.1},
+        "lae": 1, "agn": 0.5, "qso": 1, "agn_lowz": 0.3, "qso_lowz": 3, "qso_highz": 0.1,
+        "oii": 2, "cosmic": 0.5, "artefact": 0.5, "star": 4, "galaxy": 6, "elg": 81.1,
     },
     "rich": {
-        **{"lae": 20, "agn": 6, "qso": 5, "agn_lowz": 3, "qso_lowz": 4, "qso_highz": 1},
-        **{"oii": 8, "cosmic": 4, "artefact": 3, "star": 8, "galaxy": 8, "elg": 30},
+        "lae": 20, "agn": 6, "qso": 5, "agn_lowz": 3, "qso_lowz": 4, "qso_highz": 1,
+        "oii": 8, "cosmic": 4, "artefact": 3, "star": 8, "galaxy": 8, "elg": 30,
     },
-}
+}  # fmt: skip
 
 
 @dataclass

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 CLEAR_SNR = 7
 #: Rich in the rare kinds, yet largely plain noise, whose rare high peaks limit the purity.
 TRAINING_MIX = {
-    **{"lae": 16.0, "agn": 5, "qso": 3, "agn_lowz": 4, "qso_lowz": 4, "qso_highz": 1},
-    **{"oii": 7, "cosmic": 6, "artefact": 3, "star": 8, "galaxy": 3, "elg": 40},
-}
+    "lae": 16.0, "agn": 5, "qso": 3, "agn_lowz": 4, "qso_lowz": 4, "qso_highz": 1,
+    "oii": 7, "cosmic": 6, "artefact": 3, "star": 8, "galaxy": 3, "elg": 40,
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
