@@ -153,3 +153,16 @@ def test_luminosity_is_for_planck18_and_corrected_for_dust(model):
     assert np.isfinite(catalog["LYA_LOGLUM"][5])
     relative = 1 / (catalog["LYA_BOXFLUX"] * np.sqrt(catalog["LYA_BOXFLUX_IVAR"]))
     assert catalog["LYA_LOGLUM_ERR"] == pytest.approx(0.4343 * relative, rel=1e-3)
+
+
+def test_the_redshift_error_is_true(repeated):
+    assert np.std((repeated["Z_LYA"] - 2.8) / repeated["Z_LYA_ERR"]) == pytest.approx(1, abs=0.35)
+
+
+def test_each_arm_is_measured_through_its_own_resolution(model):
+    lines = lae(2.8, 100) + [(1640.42 * 3.8 * (1 - 205 / C_KMS), 60, 8)]
+    source, shifted = plain([lines], noise=0.1), plain([lines], noise=0.1, lsf=np.roll(LSF, 2))
+    (usual,) = search_unnamed(source, 1, model)
+    source.flux["R"], source.diagonals["R"] = shifted.flux["R"], shifted.diagonals["R"]
+    (row,) = search_unnamed(source, 1, model)
+    assert row["Z_SYS"] == pytest.approx(usual["Z_SYS"], abs=2e-4) and row["Z_SYS_ERR"] < 1e-4

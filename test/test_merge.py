@@ -249,3 +249,13 @@ def test_a_spool_returns_its_rows_in_order(tmp_path_factory, places, batch):
         for part in np.array_split(places, batch):
             table.put(part, np.array([(n, str(n)) for n in part], dtype))
         assert np.concatenate(list(table)).tolist() == [(n, str(n)) for n in range(23)]
+
+
+def test_a_clean_row_is_primary_over_a_brighter_one_with_a_warning(tmp_path):
+    for program, flux, status in (("dark", 25, 0), ("bright", 80, 4)):
+        coadd = write_plain(tmp_path, plain([lae(flux=flux)]), Unit("healpix", 5, "main", program))
+        with fitsio.FITS(coadd, "rw") as file:
+            file["FIBERMAP"].write_column("COADD_FIBERSTATUS", np.array([status], "i4"))
+        afterburner.main(["--healpix", 5, "--specprod", tmp_path, "--program", program])
+    rows = merge(tmp_path, tmp_path / "out.fits")["LAE_CANDIDATES"]
+    assert sorted(rows[["PROGRAM", "LAE_PRIMARY"]].tolist()) == [("bright", False), ("dark", True)]
