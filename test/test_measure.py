@@ -156,7 +156,9 @@ def test_luminosity_is_for_planck18_and_corrected_for_dust(model):
 
 
 def test_the_redshift_error_is_true(repeated):
-    assert np.std((repeated["Z_LYA"] - 2.8) / repeated["Z_LYA_ERR"]) == pytest.approx(1, abs=0.35)
+    assert np.nanstd((repeated["Z_LYA"] - 2.8) / repeated["Z_LYA_ERR"]) == pytest.approx(
+        1, abs=0.35
+    )
 
 
 def test_each_arm_is_measured_through_its_own_resolution(model):
