@@ -39,13 +39,12 @@ def calibrate_identifier(model: Model, examples: Examples, purity: float) -> Non
     pulls = ((output[:, -2] - answers["offset"]) / np.exp(output[:, -1]))[clear]
     model.calibration = Calibration(scale, shifts, nmad(pulls))
 
-    # Calibrated odds give the purity with far less noise than a count of false lines would.
     chances = probabilities(output, model.calibration)[:, LYA_LABELS]
     # The cut is set for whole spectra, as nearly all DESI's are; one simulated in five is not.
     galaxies = (chances.argmax(axis=1) == 0) & answers["complete"]
     order = np.argsort(-chances[galaxies].sum(axis=1))
     chance, weight = chances[galaxies].sum(axis=1)[order], weights[galaxies][order]
-    pure_enough = np.cumsum(chance * weight) >= purity * np.cumsum(weight)
+    pure_enough = np.cumsum(is_lya(answers["label"][galaxies][order]) * weight) >= purity * np.cumsum(weight)
     cut = chance[pure_enough].min(initial=0.99)
     model.thresholds = replace(model.thresholds, min_prob=float(np.clip(cut, 0.5, 0.99)))
 
