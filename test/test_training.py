@@ -196,7 +196,7 @@ def test_validation_sees_false_lines_in_sky_fibers_and_flipped_spectra(tmp_path,
         0.8,
         1,
     ]
-    assert "lower limits" in capsys.readouterr().out and coadd.read_bytes() == before
+    assert "purity needs" in capsys.readouterr().out and coadd.read_bytes() == before
 
 
 def test_an_interval_is_wilsons():

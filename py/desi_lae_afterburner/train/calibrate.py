@@ -44,7 +44,9 @@ def calibrate_identifier(model: Model, examples: Examples, purity: float) -> Non
     galaxies = (chances.argmax(axis=1) == 0) & answers["complete"]
     order = np.argsort(-chances[galaxies].sum(axis=1))
     chance, weight = chances[galaxies].sum(axis=1)[order], weights[galaxies][order]
-    pure_enough = np.cumsum(is_lya(answers["label"][galaxies][order]) * weight) >= purity * np.cumsum(weight)
+    pure_enough = np.cumsum(
+        is_lya(answers["label"][galaxies][order]) * weight
+    ) >= purity * np.cumsum(weight)
     cut = chance[pure_enough].min(initial=0.99)
     model.thresholds = replace(model.thresholds, min_prob=float(np.clip(cut, 0.5, 0.99)))
 

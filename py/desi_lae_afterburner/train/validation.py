@@ -33,9 +33,9 @@ _ROC_CUTS = {
 }
 
 BLIND_SPOTS = (
-    "Sky fibers and flipped spectra show noise and symmetric artefacts. Neither holds interlopers\n"
-    "such as [OII] or CIV, and a flipped spectrum hides all that is only ever positive: cosmic\n"
-    "rays, stray light, cross-talk. Both rates are lower limits; purity needs labels."
+    "Sky fibers and flipped spectra hold no interlopers such as [OII] or CIV, so purity needs\n"
+    "labels. Flipping also hides all that is only ever positive (cosmic rays, stray light), and\n"
+    "turns absorption lines and negative artefacts into false lines that no search would meet."
 )
 
 
