@@ -2,7 +2,7 @@
 
 usage: python etc/benchmark [search] [merge] [science] [training]
 
-It takes about a quarter of an hour, 16 GB of memory, and 20 GB in $TMPDIR. Linux only.
+It takes about ten minutes, 16 GB of memory, and 20 GB in $TMPDIR. Linux only.
 """
 
 import os
@@ -100,6 +100,14 @@ def time_search(folder):
     coadds, imports = workloads.coadds(many), process("-c", "import torch, numba, desispec.io")
     run_many = partial(afterburner.main, searching(many))
     run_many()
+    # First, while this process is small: forking a large one is slow.
+    forty = workloads.linked(many, folder / "forty", 40)
+    compare(
+        "40 pixels, --mp 2",
+        partial(afterburner.main, searching(forty, "--mp", 2)),
+        "one process",
+        partial(afterburner.main, searching(forty)),
+    )
     one = process(
         BIN / "desi_lae_afterburner", "--healpix", 10000, "--specprod", many, "--overwrite"
     )
@@ -130,13 +138,6 @@ def time_search(folder):
             ("Share of a coadd read", f"{asked:.1%}"),
             ("The same, with the kernel's read-ahead", f"{delivered:.1%}"),
         ]
-    )
-    forty = workloads.linked(many, folder / "forty", 40)
-    compare(
-        "40 pixels, --mp 2",
-        partial(afterburner.main, searching(forty, "--mp", 2)),
-        "one process",
-        partial(afterburner.main, searching(forty)),
     )
     for rows in (1, 1000):
         read = partial(

@@ -1,6 +1,6 @@
 """Mock samples: sources of chosen kinds, observed, with the truth about each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,7 +41,12 @@ def draw_kinds(rng: Generator, mix: Mapping[str, float], size: int) -> list[str]
     return rng.choice(list(mix), size, p=shares / shares.sum()).tolist()
 
 
-def simulate(rng: Generator, kinds: Sequence[str], flawless: bool = False) -> Sample:
+def simulate(
+    rng: Generator,
+    kinds: Sequence[str],
+    flawless: bool = False,
+    makers: Mapping[str, Callable[[Generator], Emitter]] = KINDS,
+) -> Sample:
     """One spectrum for each of ``kinds``; if ``flawless``, with no masks or dead cameras."""
     size = len(kinds)
 
@@ -52,7 +57,7 @@ def simulate(rng: Generator, kinds: Sequence[str], flawless: bool = False) -> Sa
     lsf = {arm: np.zeros((size, NDIAG, 1), np.float32) for arm in CAMERAS}
     truth = empty_table(TRUTH, size)
     for row, kind in enumerate(kinds):
-        emitter, exposure = KINDS[kind](rng), instrument.draw_exposure(rng)
+        emitter, exposure = makers[kind](rng), instrument.draw_exposure(rng)
         anchor = instrument.blur(emitter.anchor, exposure.lsf["B"], "B")
         scale = emitter.snr / optimal_snr(anchor, 1 / exposure.variance["B"])
         spectrum = emitter.spectrum * np.float32(scale)

@@ -78,10 +78,10 @@ def _by_strongest_line(
     return Emitter(z, continuum + lines, anchor, line_snr(rng), sigma_kms)
 
 
-def lae(rng: Generator) -> Emitter:
+def lae(rng: Generator, on_sky_line: float = 0.0) -> Emitter:
     """A star-forming galaxy with Lyman alpha in the searched range."""
     wave = uniform(rng, WAVE_MIN, SEARCH_MAX)
-    if chance(rng, 0.03):  # Enough on sky lines to tell them from the residuals there.
+    if chance(rng, on_sky_line):
         wave = SKY_LINES[int(rng.random() * 4)] + uniform(rng, -3, 3)
     line = lya.galaxy_line(rng, wave)
     stretch = wave / LYA * (1 - uniform(rng, 50, 400) / C_KMS)
@@ -310,3 +310,5 @@ KINDS: dict[str, Callable[[Generator], Emitter]] = {
     "cosmic": _any_without_lya,
     "artefact": _any_without_lya,
 }
+#: Training needs more LAEs on sky lines than chance gives, to tell them from the residuals there.
+TRAINING_KINDS = {**KINDS, "lae": lambda rng: lae(rng, on_sky_line=0.03)}

@@ -15,6 +15,7 @@ from ..search.detect import offset_unit, propose, scan
 from ..search.model import Model
 from ..search.networks import LABELS
 from ..simulate.sample import Sample, draw_kinds, simulate
+from ..simulate.sources import TRAINING_KINDS
 
 _SPECTRA_PER_TASK = 1000
 _MIN_VISIBLE_SNR = 2.5
@@ -98,7 +99,7 @@ def _simulate_task(
     make: Maker, model: Model, mix: Mapping[str, float], task: tuple[list[int], int]
 ) -> Examples:
     rng = np.random.default_rng(task[0])
-    return make(simulate(rng, draw_kinds(rng, mix, task[1])), model)
+    return make(simulate(rng, draw_kinds(rng, mix, task[1]), makers=TRAINING_KINDS), model)
 
 
 def _labelled(inputs: Inputs, peaks: np.ndarray, truth: np.ndarray) -> Examples:
