@@ -96,9 +96,9 @@ def haunted(seed, size):
 
 
 def test_fine_tuning_cuts_a_new_artefact_fivefold_and_holds_completeness(model, tmp_path):
-    source, kinds, waves = haunted(1, 600)
+    source, kinds, waves = haunted(1, 1200)
     coadd = write_plain(tmp_path, source)
-    graded = [n for n in range(450) if kinds[n] != "empty"]  # Some ghosts and LAEs stay unlabelled.
+    graded = [n for n in range(900) if kinds[n] != "empty"]  # Some ghosts and LAEs stay unlabelled.
     rows = [
         f"{FIRST_TARGETID + n},{'LAE' if kinds[n] == 'lae' else 'NONE'},{waves[n] / LYA - 1}"
         for n in graded
