@@ -10,6 +10,8 @@ import numpy as np
 FORMAT_VERSION = 1
 #: Raise it when the same model and spectra would give another catalog: that makes outputs stale.
 ALGORITHM_VERSION = 1
+#: The share of LAEs in the sample for which LAE_PROB is calibrated.
+LAE_PRIOR = 0.01
 
 CANDIDATE_CLASSES = ("LAE", "AGN")
 LYA_CLASSES = (*CANDIDATE_CLASSES, "QSO")

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..datamodel import ALGORITHM_VERSION, CATALOG, FORMAT_VERSION, Column, column_names, dtype_of
+from ..datamodel import (
+    ALGORITHM_VERSION,
+    CATALOG,
+    FORMAT_VERSION,
+    LAE_PRIOR,
+    Column,
+    column_names,
+    dtype_of,
+)
 from ..errors import LaeError
 from .fits import Cards, FitsFile, TableHdu, identity, write_tables
 
@@ -68,7 +76,7 @@ class Provenance:
 def model_cards(model: "Model") -> Cards:
     """The header keywords that name a model and its thresholds."""
     values = {card: getattr(model.thresholds, name) for name, (card, _) in THRESHOLD_CARDS.items()}
-    values |= {"MODEL": model.name, "MODELSUM": model.checksum, "LAEPRIOR": 0.01}
+    values |= {"MODEL": model.name, "MODELSUM": model.checksum, "LAEPRIOR": LAE_PRIOR}
     return {card: (values[card], comment) for card, comment in MODEL_CARDS.items()}
 
 

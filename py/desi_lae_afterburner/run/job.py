@@ -48,7 +48,6 @@ class Settings:
 class Outcome:
     """How a job ended: failed if it has an error, else skipped or written."""
 
-    job: Job
     error: str = ""
     skipped: bool = False
     classes: Counter[str] = field(default_factory=Counter)
@@ -61,15 +60,15 @@ def run_job(job: Job, settings: Settings) -> Outcome:
         wanted = Provenance.of_files(job.coadd, job.redrock, checksum, settings.selection)
         if not settings.overwrite and _provenance(job.output) == wanted:
             sweep(job.output)
-            return Outcome(job, skipped=True)
+            return Outcome(skipped=True)
         check_writable(job.output, [job.coadd, job.redrock])
         catalog = _make_catalog(job, settings, wanted)
-        return Outcome(job, classes=Counter(catalog["LAE_CLASS"].tolist()))
+        return Outcome(classes=Counter(catalog["LAE_CLASS"].tolist()))
     except LaeError as error:
-        return Outcome(job, str(error))
+        return Outcome(str(error))
     except Exception as error:
         get_logger().debug("Traceback for %s", job.coadd, exc_info=True)
-        return Outcome(job, f"{job.coadd}: unexpected {error!r}")
+        return Outcome(f"{job.coadd}: unexpected {error!r}")
 
 
 def _provenance(output: Path) -> Provenance | None:

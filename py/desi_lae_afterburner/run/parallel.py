@@ -37,9 +37,7 @@ def in_processes(work: Work, jobs: Sequence[Job], count: int) -> Iterator[Outcom
                     outcome = pipe.recv()
                 except (EOFError, OSError):
                     process.join()
-                    outcome = Outcome(
-                        job, f"{job.coadd}: its worker died (status {process.exitcode})"
-                    )
+                    outcome = Outcome(f"{job.coadd}: its worker died (status {process.exitcode})")
                 if waiting and process.is_alive():
                     assign(pipe, process)
                 else:

@@ -7,13 +7,13 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from ..datamodel import CANDIDATE_CLASSES
-from ..grid import SEARCH_MAX, STEP, WAVE_MIN
+from ..grid import SEARCH_MAX, STEP, WAVE_MIN, Z_MAX, Z_MIN
 from ..lines import CENTRE, LYA, SKY_LINES
 from .plotting import COLORS, LINE_NAMES, new_figure
 from .survey import COLOR_EDGES, Survey, color_counts
 from .views import OVERVIEW_BINNING, OVERVIEW_BINS
 
-_Z_RANGE = (WAVE_MIN / LYA - 1, SEARCH_MAX / LYA - 1)
+_Z_RANGE = (Z_MIN, Z_MAX)
 _Z_LABEL = "Lyα redshift"
 
 

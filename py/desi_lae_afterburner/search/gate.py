@@ -6,7 +6,7 @@ which spans lines from unresolved to a quasar's at twice the cost of the finest 
 
 import numpy as np
 
-from ..grid import NBLUE, SEARCH_MAX, STEP, WAVE_MIN
+from ..grid import NBLUE, SEARCHED_PIX, STEP
 from ..jit import kernel
 
 NLEVELS = 6
@@ -34,7 +34,7 @@ _CELL = 32  # The continuum is a running median of the means of cells this many 
 _MEDIAN_CELLS = 11
 _NCELLS = -(-NBLUE // _CELL)
 _PADDED = _NCELLS * _CELL
-_LAST_PIXEL = int((SEARCH_MAX - WAVE_MIN) / STEP) + 8
+_LAST_PIXEL = SEARCHED_PIX + 8
 # Bright continua are full of significant wiggles. A peak must be this large beside its continuum.
 _MIN_OBSERVED_EW = 4.0
 _MIN_CONTRAST, _MIN_BROAD_CONTRAST = 0.25, 0.4

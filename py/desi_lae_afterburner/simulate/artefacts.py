@@ -8,12 +8,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from ..grid import NBLUE, SEARCH_MAX, STEP, WAVE_MIN
+from ..grid import NBLUE, SEARCHED_PIX
 from ..lines import BALMER, CAII, SKY_LINES
 from .shapes import WAVE, chance, field, gaussians, log_uniform, uniform
 
 _BLUE = WAVE[:NBLUE]
-_SEARCHED_PIX = int((SEARCH_MAX - WAVE_MIN) / STEP)
 
 
 def cosmic_ray(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
@@ -28,7 +27,7 @@ def cosmic_ray(rng: Generator, flux: np.ndarray, variance: np.ndarray) -> None:
         shape = np.convolve(shape, [ring**2 / 2, -ring, 1 + ring, -ring, ring**2 / 2], "same")
     elif size == 1:
         shape = np.convolve(shape, [uniform(rng, 0, 0.35), 1, uniform(rng, 0, 0.35)], "same")
-    start = int(rng.random() * _SEARCHED_PIX)
+    start = int(rng.random() * SEARCHED_PIX)
     hit = slice(start, start + len(shape))
     snr = log_uniform(rng, 4, 60) if size < 3 else log_uniform(rng, 6, 120)
     snr *= log_uniform(rng, 1, 50) if chance(rng, 0.08) else 1

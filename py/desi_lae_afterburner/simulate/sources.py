@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..grid import NPIX, SEARCH_MAX, WAVE_MIN
+from ..grid import NPIX, SEARCH_MAX, WAVE_MIN, Z_MAX, Z_MIN
 from ..lines import (
     BALMER,
     C_KMS,
@@ -37,7 +37,6 @@ from .shapes import (
     uniform,
 )
 
-Z_MIN, Z_MAX = WAVE_MIN / LYA - 1, SEARCH_MAX / LYA - 1
 _SEARCHED = WAVE < SEARCH_MAX
 _INTERSTELLAR = np.array(
     [1260.4, 1302.2, 1304.4, 1334.5, 1393.8, 1402.8, 1526.7, *CIV, 1608.5, 1670.8]

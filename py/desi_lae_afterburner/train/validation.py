@@ -7,9 +7,9 @@ import numpy as np
 from astropy.stats import binom_conf_interval
 
 from .. import datamodel as dm
+from ..grid import Z_MAX, Z_MIN
 from ..io.fits import TableHdu
 from ..lines import C_KMS
-from ..simulate.sources import Z_MAX, Z_MIN
 from ..stats import nmad
 from .recipe import CLEAR_SNR
 from .trials import FLUX_RANGE, METHODS, Trials
@@ -17,7 +17,6 @@ from .trials import FLUX_RANGE, METHODS, Trials
 Estimate = tuple[float, float, float, int]  # A value, its 68% interval, and the count behind it.
 
 _FAINTEST_SNR = 3.8  # The faintest lines of the sample for which LAE_PROB is calibrated.
-_PRIOR = 0.01
 _OUTLIER_KMS = 300
 _RESAMPLES = 200
 _AXES = {
@@ -164,7 +163,7 @@ def _calibration(trials: Trials, simulated: bool) -> Iterator[tuple]:
             trials.injected[trials.injected["LYA_SNR"] > _FAINTEST_SNR],
             trials.flipped,
         )
-        weight = _PRIOR / (1 - _PRIOR) * len(without) / max(len(with_lya), 1)
+        weight = dm.LAE_PRIOR / (1 - dm.LAE_PRIOR) * len(without) / max(len(with_lya), 1)
     scores = np.concatenate([with_lya["model"]["score"], without["model"]["score"]])
     is_lya = np.arange(len(scores)) < len(with_lya)
     for low, high in pairwise(_PROB_EDGES):
