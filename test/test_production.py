@@ -178,6 +178,15 @@ def test_processes_give_identical_tables(searched, tmp_path):
     assert_same_catalogs(tmp_path, searched)
 
 
+def test_a_run_that_compiles_and_one_that_loads_the_cache_give_identical_tables(searched, tmp_path):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for name in ("compiled", "cached"):
+        options = everything(searched, "--outdir", tmp_path / name)
+        run(command("desi_lae_afterburner", *options), env=environment, check=True)
+        assert any((tmp_path / "cache").rglob("*.nbc"))
+        assert_same_catalogs(tmp_path / name, searched)
+
+
 @needs_mpi
 def test_mpi_gives_identical_tables_and_survives_a_bad_pixel(production, tmp_path):
     launch = [

@@ -7,12 +7,9 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough freedom to vectorise sums, while NaN and infinity keep their meaning.
-_OPTIONS: dict[str, Any] = {
-    "nogil": True,
-    "error_model": "numpy",
-    "fastmath": {"reassoc", "contract", "nsz"},
-}
+# No fastmath: with it, a kernel just compiled rounds differently from the same kernel loaded
+# from the cache, so that two ranks of one job would write different catalogs.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
