@@ -213,10 +213,16 @@ def _normal_equations(
 
 @kernel
 def _dot(one: np.ndarray, other: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(one)):
-        total += one[i] * other[i]
-    return total
+    """Four running sums, so that no addition waits for the one before."""
+    a, b, c, d, whole = 0.0, 0.0, 0.0, 0.0, len(one) // 4
+    for i in range(whole):
+        a += one[4 * i] * other[4 * i]
+        b += one[4 * i + 1] * other[4 * i + 1]
+        c += one[4 * i + 2] * other[4 * i + 2]
+        d += one[4 * i + 3] * other[4 * i + 3]
+    for i in range(4 * whole, len(one)):
+        a += one[i] * other[i]
+    return a + b + c + d
 
 
 @kernel

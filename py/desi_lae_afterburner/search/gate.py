@@ -264,9 +264,10 @@ def _keep_best(
 @kernel
 def _scatter(snr: np.ndarray) -> float:
     """The rms of the filtered spectrum, clipped at 3 sigma so that a line adds little."""
-    total, count = np.float32(0), np.float32(0)
+    unit = np.float32(1 << 16)  # Integers add up alike in any order, so their sum vectorises.
+    total, count = np.int32(0), np.int32(0)
     for i in range(len(snr)):
         square = snr[i] * snr[i]
-        total += square if square < 9 else np.float32(9)
-        count += np.float32(square > 0)
-    return np.sqrt(total / count) if count else 0.0
+        total = np.int32(total + np.int32(unit * (square if square < 9 else np.float32(9))))
+        count = np.int32(count + np.int32(square > 0))
+    return np.sqrt(total / unit / count) if count else 0.0
