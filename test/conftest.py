@@ -80,7 +80,7 @@ def merged(searched, tmp_path_factory):
 @pytest.fixture(scope="session")
 def validation(tmp_path_factory):
     path = tmp_path_factory.mktemp("validation") / "validation.fits"
-    validate.main(["--spectra", 3000, "--output", path])
+    validate.main(["--spectra", 12000, "--output", path])
     return path
 
 

@@ -9,7 +9,7 @@ from scipy.ndimage import median_filter
 
 from desi_lae_afterburner import LaeWarn, load_model
 from desi_lae_afterburner.pipeline import search_unnamed
-from desi_lae_afterburner.search import gate
+from desi_lae_afterburner.search import cutouts, gate
 from desi_lae_afterburner.simulate.sample import MIXES, draw_kinds, simulate
 from desi_lae_afterburner.spectra import ArraySource, read_all
 from helpers import C_KMS, LYA, WAVES, assert_same, lae, oii_galaxy, plain
@@ -120,6 +120,17 @@ def test_brilliant_lines_are_found(model, flux):
     assert catalog["GOOD_LAE"].mean() > 0.9
 
 
+@pytest.mark.parametrize("flux", [30, 300, 3000])
+def test_a_line_narrower_than_a_pixel_is_found_but_a_spike_is_not(model, flux):
+    redshifts = np.linspace(2, 3.5, 40)
+    lines = search(plain([lae(z, flux, 10) for z in redshifts]), model)
+    assert lines["GOOD_LAE"].mean() > 0.8
+    assert np.median(lines["LYA_FLUX"][lines["GOOD_LAE"]]) == pytest.approx(flux, rel=0.05)
+    spikes = plain([[]] * 40)
+    spikes.flux["B"][np.arange(40), np.searchsorted(WAVES["B"], LYA * (1 + redshifts))] += flux
+    assert not np.isfinite(search(spikes, model)["Z_LYA"]).any()
+
+
 def test_lines_beyond_the_range_are_not_claimed(model):
     catalog = search(plain([[(wave, 130, 40)] for wave in (5556, 5570, 5700)]), model)
     assert not np.isfinite(catalog["Z_LYA"]).any()
@@ -142,6 +153,17 @@ def test_the_gate_reports_the_matched_filter_snr():
     assert peak["snr"] == pytest.approx(
         flux[0] @ (taps * ivar[0]) / np.sqrt(taps**2 @ ivar[0]), rel=2e-3
     )
+
+
+def test_a_cutout_gives_back_the_snr_and_weight_of_faint_pixels():
+    source = plain([[(3600 + 0.8 * 1000, 60, 30)]], continuum=0, noiseless=True)
+    source.flux["B"][0, 1010:1012], source.ivar["B"][0, 1011:1013] = 0.2, (1, 0)
+    block = read_all(source, np.arange(1))
+    peaks, _ = gate.find_peaks(source.flux["B"], source.ivar["B"], 5.0)
+    _, zooms = cutouts.finder_inputs(block, np.arange(1), peaks)
+    snr, weight = cutouts.snr_and_weight(torch.from_numpy(zooms[0, 0, 42:45]))
+    assert snr.tolist() == pytest.approx([0.4, 0.2, 0], abs=0.01)
+    assert weight.tolist() == pytest.approx([1, 0.5, 0], abs=0.01)
 
 
 @given(st.integers(0, 10**6))

@@ -5,6 +5,7 @@ All are ratios, so neither the depth of a coadd nor the flux unit can predict a 
 """
 
 import numpy as np
+from torch import Tensor
 
 from ..grid import SEARCH_MAX, STEP, WAVE_MIN, wave_of
 from ..jit import kernel
@@ -58,6 +59,11 @@ def identifier_inputs(block: Block, index: np.ndarray, peaks: np.ndarray) -> Inp
     wave = wave_of(peaks["pixel"])
     _fill_context(block.flux, block.ivar, index, wave, noise, height, whole, companions)
     return _scalars(peaks, noise), zooms[:, :2], whole, companions
+
+
+def snr_and_weight(cutout: Tensor) -> tuple[Tensor, Tensor]:
+    """Each bin's S/N, still compressed above 4, and the root of its relative weight."""
+    return 2 * cutout[..., 0], (2 + cutout[..., 1]) / (2 - cutout[..., 1]).clamp(min=0.2)
 
 
 def _zooms(block: Block, index: np.ndarray, peaks: np.ndarray) -> Inputs:

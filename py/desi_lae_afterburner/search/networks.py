@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from . import cutouts
-from .cutouts import NBINS, NCHANNELS, NSCALARS
+from .cutouts import COMPANION_BINS, NBINS, NCHANNELS, NSCALARS
 
 #: What the identifier can call a peak. NOISE is a fluctuation; FEATURE is anything else that is
 #: no emission line: a cosmic ray, a calibration fault, a gap between absorption bands.
@@ -15,6 +15,16 @@ LABELS = (
 )  # fmt: skip
 LYA_LABELS = slice(2, 5)
 INTERLOPER_LABELS = slice(5, None)
+
+# The bank's filters: how many, how far they reach, and how far they slide, in pixels.
+_NFILTERS, _FILTER_REACH, _SLIDE = 16, 12, 6
+# The centre and sigma, in bins, of the filters that the search for each companion starts from.
+_COMPANION_FILTERS = ((0, 0.6), (0, 1), (0, 2), (0, 3.5), (-1, 1), (1, 1), (-2, 1.5), (2, 1.5))
+
+
+def _gaussians(distance: Tensor) -> Tensor:
+    """Filters of unit length, one to a row, from distances in sigmas."""
+    return nn.functional.normalize(torch.exp(-0.5 * distance**2))
 
 
 class Encoder(nn.Module):
@@ -37,6 +47,31 @@ class Encoder(nn.Module):
     def forward(self, cutout: Tensor) -> Tensor:
         maps = self.convolutions(cutout.contiguous().unsqueeze(1).permute(0, 3, 1, 2))
         return self.summary(maps.permute(0, 2, 3, 1).flatten(1)).relu()
+
+
+class FilterBank(nn.Module):
+    """Matched filters that start as profiles from a spike to a wide, skewed line, and then learn.
+
+    Their likelihoods tell a faint line from noise or a cosmic ray, and convolutions need far more
+    examples to discover them.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        offset = torch.arange(-_FILTER_REACH, _FILTER_REACH + 1.0)
+        sigma = torch.logspace(-0.5, 0.75, _NFILTERS)[:, None]
+        skew = 0.5 * (torch.arange(_NFILTERS)[:, None] % 2)
+        self.filters = nn.Parameter(_gaussians(offset / (sigma * (1 + skew * offset.sign()))))
+
+    def forward(self, zoom: Tensor) -> Tensor:
+        """Each filter's S/N near the peak, and then how much worse it fits than the best."""
+        reach, size = _FILTER_REACH + _SLIDE, 2 * _FILTER_REACH + 1
+        snr, weight = cutouts.snr_and_weight(zoom[:, NBINS // 2 - reach : NBINS // 2 + reach + 1])
+        signal = (snr * weight).unfold(1, size, 1) @ self.filters.T
+        variance = (weight**2).unfold(1, size, 1) @ self.filters.T**2
+        evidence = (signal.relu() ** 2 / (variance + 1e-3) / 2).logsumexp(1)
+        strength = ((2 * evidence).sqrt() / 2 - 3).clamp(max=3)
+        return torch.cat([strength, (evidence.amax(1, keepdim=True) - evidence).asinh() - 1.5], 1)
 
 
 class Head(nn.Module):
@@ -77,9 +112,10 @@ class Identifier(nn.Module):
         )
         self.near = Encoder(NBINS, [NCHANNELS, channels, channels], [2, 2], half)
         self.whole = Encoder(cutouts.WHOLE_BINS, [NCHANNELS, *[channels] * 3], [2, 2, 2], half)
-        self.companion = nn.Linear(cutouts.COMPANION_BINS * NCHANNELS, channels)
-        self.companions = nn.Linear(cutouts.NCOMPANIONS * channels, half)
-        self.head = Head(4 * half, hidden, len(LABELS) + 2)
+        self.bank = FilterBank()
+        self.companion = _companion_filters()
+        self.companions = nn.Linear(cutouts.NCOMPANIONS * len(_COMPANION_FILTERS), half)
+        self.head = Head(4 * half + 2 * _NFILTERS, hidden, len(LABELS) + 2)
 
     def forward(self, scalars: Tensor, zooms: Tensor, whole: Tensor, companions: Tensor) -> Tensor:
         each = self.companion(companions.flatten(2)).relu()
@@ -89,4 +125,16 @@ class Identifier(nn.Module):
             self.near(zooms[:, 1]),
             self.whole(whole),
             self.companions(each.flatten(1)).relu(),
+            self.bank(zooms[:, 0]),
         )
+
+
+def _companion_filters() -> nn.Linear:
+    """A layer that starts as matched filters on the S/N channel of a companion's cut-out."""
+    centre, sigma = torch.tensor(_COMPANION_FILTERS).T[..., None]
+    offset = torch.arange(COMPANION_BINS) - (COMPANION_BINS - 1) / 2
+    layer = nn.Linear(COMPANION_BINS * NCHANNELS, len(centre))
+    with torch.no_grad():
+        layer.bias.zero_()
+        layer.weight.zero_()[:, ::NCHANNELS] = _gaussians((offset - centre) / sigma)
+    return layer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..grid import ARMS, CAMERAS, NBLUE, NDIAG, NPIX, lsf_taps
+from ..grid import ARMS, CAMERAS, NBLUE, NDIAG, NPIX, SEARCHED_PIX, lsf_taps
 from ..lines import SKY_LINES
 from .shapes import WAVE, chance, field, gaussians, log_uniform, uniform
 
@@ -30,7 +30,6 @@ _VARIANCE = {
 }
 _SKY = gaussians([*SKY_LINES, 5891.6, 5897.6, 6302.0, 6365.5], 45, [1, 2, 1, 2, 70, 8, 5, 25, 8])
 _AIRGLOW_BANDS = np.interp(WAVE, [6100, 7200, 7700, 9824], [0, 0.15, 0.6, 1]).astype(np.float32)
-_SEARCHED_PIX = 2440
 
 
 @dataclass
@@ -103,7 +102,7 @@ def kept_weight(rng: Generator, brightest: int) -> np.ndarray:
     if chance(rng, 0.12):  # Only a part of the B arm has data.
         first = max(int(uniform(rng, -400, 1100)), 0)
         kept[:first] = 0
-        kept[first + int(uniform(rng, 700, _SEARCHED_PIX)) :] = 0
+        kept[first + int(uniform(rng, 700, SEARCHED_PIX)) :] = 0
     return kept
 
 

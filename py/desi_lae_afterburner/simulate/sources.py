@@ -82,9 +82,14 @@ def lae(rng: Generator, on_sky_line: float = 0.0) -> Emitter:
     wave = uniform(rng, WAVE_MIN, SEARCH_MAX)
     if chance(rng, on_sky_line):
         wave = SKY_LINES[int(rng.random() * 4)] + uniform(rng, -3, 3)
-    line = lya.galaxy_line(rng, wave)
+    if chance(rng, 0.025):  # Unresolved. A faint one could not be told from a cosmic ray.
+        line, snr = gaussians([wave], uniform(rng, 3, 55), 1), log_uniform(rng, 10, 4000)
+    else:
+        line, snr = lya.galaxy_line(rng, wave), line_snr(rng)
     stretch = wave / LYA * (1 - uniform(rng, 50, 400) / C_KMS)
     ew = log_uniform(rng, 5, 3000) if chance(rng, 0.33) else 8 + rng.exponential(64)
+    if chance(rng, 0.25):  # Targets are chosen by their continuum, so a faint line has a low EW.
+        ew = snr * log_uniform(rng, 0.6, 6)
     continuum = power_law(uniform(rng, -2.7, 0.3), LYA * stretch) / (ew * stretch)
     if chance(rng, 0.88):  # Otherwise featureless, so that no one feature becomes essential.
         continuum *= lya.forest(rng, stretch - 1)
@@ -99,7 +104,7 @@ def lae(rng: Generator, on_sky_line: float = 0.0) -> Emitter:
     waves = np.array([*CIV, HEII, 1660.8, 1666.2, *CIII]) * stretch
     fluxes = [0.6 * civ, 0.4 * civ, heii, 0.15 * ciii, 0.35 * ciii, 0.6 * ciii, 0.4 * ciii]
     nebular = gaussians(waves, uniform(rng, 30, 150), fluxes) * chance(rng, 0.8)
-    return Emitter(stretch - 1, continuum + line + nebular, line, line_snr(rng), has_lya=True)
+    return Emitter(stretch - 1, continuum + line + nebular, line, snr, has_lya=True)
 
 
 def _nebular_lines(rng: Generator, z: float, sigma_kms: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Training examples: the networks' inputs for each peak, labelled from the truth."""
 
 import multiprocessing
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -60,9 +61,17 @@ Maker = Callable[[Sample, Model], Examples]
 
 
 def join(parts: Iterable[Examples]) -> Examples:
-    """All of ``parts`` as one."""
-    inputs, answers = zip(*((part.inputs, part.answers) for part in parts if len(part)))
-    return Examples(tuple(map(np.concatenate, zip(*inputs))), np.concatenate(answers))
+    """All of ``parts`` as one. Each is copied as it comes, so the memory is not needed twice."""
+    buffers, templates = defaultdict[int, bytearray](bytearray), []
+    for part in filter(len, parts):
+        templates = [*part.inputs, part.answers]
+        for n, array in enumerate(templates):
+            buffers[n] += array.tobytes()
+    *inputs, answers = (
+        np.frombuffer(buffers[n], like.dtype).reshape(-1, *like.shape[1:])
+        for n, like in enumerate(templates)
+    )
+    return Examples(tuple(inputs), answers)
 
 
 def finder_examples(sample: Sample, model: Model) -> Examples:

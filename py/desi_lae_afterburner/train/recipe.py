@@ -16,8 +16,8 @@ class Recipe:
     """The defaults make the model that ships in the package."""
 
     seed: int = 1
-    spectra: int = 3_000_000  #: Simulated to train the identifier; the other steps use fewer.
-    epochs: int = 16
+    spectra: int = 4_000_000  #: Simulated to train the identifier; the other steps use fewer.
+    epochs: int = 10
     learning_rate: float = 3e-3
     weight_decay: float = 0.1
     channels: int = 16
