@@ -10,8 +10,12 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 from scipy.special import ndtr
 
+from desi_lae_afterburner.datamodel import CATALOG, empty_table
+from desi_lae_afterburner.measure.derived import fill_measured
 from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line, profile
+from desi_lae_afterburner.measure.lya import MEASUREMENT
 from desi_lae_afterburner.pipeline import search, search_unnamed, start_catalog
+from desi_lae_afterburner.simulate.sample import simulate
 from helpers import C_KMS, LSF, LYA, WAVES, gaussian, lae, plain
 
 NPIX = 120
@@ -153,6 +157,23 @@ def test_luminosity_is_for_planck18_and_corrected_for_dust(model):
     assert np.isfinite(catalog["LYA_LOGLUM"][5])
     relative = 1 / (catalog["LYA_BOXFLUX"] * np.sqrt(catalog["LYA_BOXFLUX_IVAR"]))
     assert catalog["LYA_LOGLUM_ERR"] == pytest.approx(0.4343 * relative, rel=1e-3)
+
+
+def test_a_line_has_a_luminosity_though_a_trough_cancels_its_box_flux():
+    rows, measured = empty_table(CATALOG, 2), np.zeros(2, MEASUREMENT)
+    rows["LAE_CLASS"], rows["Z_LYA"] = "LAE", 3.0
+    measured["flux"], measured["box"] = (10, 1), [(100, 1), (-0.5, 1)]
+    fill_measured(rows, measured, np.zeros(2))
+    assert rows["LYA_BOXFLUX"].tolist() == [100, -0.5]
+    assert np.diff(rows["LYA_LOGLUM"]) == pytest.approx([-1], abs=1e-4)
+    assert rows["LYA_LOGLUM_ERR"] == pytest.approx([0.004343, 0.04343], rel=1e-3)
+
+
+def test_a_quasars_fit_follows_its_broad_line_and_not_an_absorber(model):
+    sample = simulate(np.random.default_rng(1), ["qso"] * 500, flawless=True)
+    catalog = search_unnamed(sample.source, 500, model)
+    quasars = catalog[catalog["LAE_CLASS"] == "QSO"]
+    assert len(quasars) > 350 and np.mean(quasars["LYA_SIGMA"] > 400) > 0.97
 
 
 def test_the_redshift_error_is_true(repeated):

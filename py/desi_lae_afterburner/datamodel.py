@@ -140,7 +140,8 @@ RESULTS = (
         "LYA_LOGLUM",
         "f4",
         "log10 of Lya's luminosity in erg/s",
-        detail="From LYA_BOXFLUX, for Planck18, corrected for Milky Way dust",
+        detail="From LYA_BOXFLUX, or from LYA_FLUX in the rare row where that is not positive; "
+        "for Planck18, and corrected for Milky Way dust",
     ),
 )
 REDROCK = (

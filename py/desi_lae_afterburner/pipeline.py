@@ -3,7 +3,7 @@
 import numpy as np
 
 from .datamodel import CATALOG, LYA_CLASSES, LaeWarn, column_names, copy_columns, empty_table
-from .measure.derived import fill_measured, systemic_guess
+from .measure.derived import fill_measured, systemic_guess, width_guess
 from .measure.lya import MEASUREMENT, measure_lines
 from .search import decide
 from .search.detect import Lines, Proposals, identify, propose, scan
@@ -67,7 +67,7 @@ def _examine(
     decide.classify(verdicts, best_lines, model.thresholds)
     catalog[peaks["row"]] = verdicts
 
-    sigma_pix = width_pix(peaks["level"])
+    sigma_pix = width_guess(best_lines.wave, width_pix(peaks["level"]), verdicts["LAE_CLASS"])
     z_sys = systemic_guess(verdicts["Z_LYA"], verdicts["LAE_CLASS"])
     lya = np.flatnonzero(np.isin(verdicts["LAE_CLASS"], LYA_CLASSES))
     for part in in_chunks(lya, _RESOLUTION_ROWS):

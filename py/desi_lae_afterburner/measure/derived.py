@@ -6,11 +6,13 @@ import numpy as np
 from numpy.polynomial import Chebyshev
 
 from ..datamodel import COMPANION_LINES
+from ..grid import STEP
 from ..lines import C_KMS, LYA
 
 #: Published mean offsets of a galaxy's red peak from systemic run from 175 to 235 km/s.
 LYA_OFFSET_KMS = 205.0
 _OFFSET_SCATTER_KMS = {"LAE": 100.0, "AGN": 200.0, "QSO": 700.0}
+_QUASAR_SIGMA_KMS = 1700.0  # A typical quasar's FWHM is 4000 km/s.
 _CONTINUUM_SNR, _LIMIT_SIGMAS = 3.0, 2.0
 _MAX_EBV = 10.0  # Over 40 magnitudes in the B arm: any more would only overflow.
 
@@ -18,6 +20,16 @@ _MAX_EBV = 10.0  # Over 40 magnitudes in the B arm: any more would only overflow
 def systemic_guess(z_lya: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """The systemic redshift to expect from Lyman alpha's alone."""
     return (1 + z_lya) / (1 + (classes == "LAE") * LYA_OFFSET_KMS / C_KMS) - 1
+
+
+def width_guess(wave: np.ndarray, peak_sigma_pix: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The sigma, in pixels, from which to fit lines that the gate saw with ``peak_sigma_pix``.
+
+    On a quasar, the gate's peak is often a spike between absorbers, and a fit that starts as
+    narrow falls into one of them.
+    """
+    broad = _QUASAR_SIGMA_KMS / C_KMS * wave / STEP
+    return np.maximum(peak_sigma_pix, (classes == "QSO") * broad)
 
 
 def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> None:
@@ -37,7 +49,7 @@ def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> No
     with np.errstate(divide="ignore", invalid="ignore"):
         _fill_systemic(rows, measured["z_sys"])
         _fill_equivalent_width(rows, measured["box"], measured["continuum"])
-        _fill_luminosity(rows, measured["box"], ebv)
+        _fill_luminosity(rows, measured, ebv)
         civ = measured["companions"][:, COMPANION_LINES.index("CIV")]
         rows["CIV_LYA_RATIO"], rows["CIV_LYA_RATIO_ERR"] = _ratio(civ, measured["flux"])
 
@@ -95,8 +107,10 @@ def _fill_equivalent_width(rows: np.ndarray, box: np.ndarray, continuum: np.ndar
     rows["LYA_EW_LIMIT"] = np.where(measured & ~detected, np.maximum(limit, 0), 0)
 
 
-def _fill_luminosity(rows: np.ndarray, box: np.ndarray, ebv: np.ndarray) -> None:
-    z, flux = rows["Z_LYA"], np.where(box[:, 0] > 0, box[:, 0], np.nan)
+def _fill_luminosity(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> None:
+    # Noise, or a trough beside a faint line, can cancel the box's sum: then the fit stands in.
+    flux, ivar = np.where(measured["box"][:, :1] > 0, measured["box"], measured["flux"]).T
+    z, flux = rows["Z_LYA"], np.where(flux > 0, flux, np.nan)
     dust = log_dust_transmission(LYA * (1 + z), ebv)
     rows["LYA_LOGLUM"] = np.log10(flux) - 17 - dust + _log_area_cm2()(z)
-    rows["LYA_LOGLUM_ERR"] = 1 / (np.log(10) * flux * np.sqrt(box[:, 1]))
+    rows["LYA_LOGLUM_ERR"] = 1 / (np.log(10) * flux * np.sqrt(ivar))
