@@ -2,7 +2,7 @@
 
 usage: python etc/benchmark [search] [merge] [science] [training]
 
-It takes about twelve minutes, 16 GB of memory, and 20 GB in $TMPDIR. Linux only.
+It takes about 15 minutes, 16 GB of memory, and 20 GB in $TMPDIR. Linux only.
 """
 
 import os
