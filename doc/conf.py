@@ -3,7 +3,8 @@
 from docutils import nodes
 from sphinx.util.docutils import SphinxDirective
 
-from desi_lae_afterburner import __version__, datamodel
+from desi_lae_afterburner import __version__
+from desi_lae_afterburner.datamodel import catalog, composite, merged, truth, validation
 
 project = "desi_lae_afterburner"
 release = __version__
@@ -13,6 +14,7 @@ exclude_patterns = ["_build"]
 autodoc_typehints = "none"
 html_theme_options = {"page_width": "1100px"}
 
+TABLES = vars(catalog) | vars(merged) | vars(composite) | vars(validation) | vars(truth)
 TYPES = {
     "f4": "float32",
     "f8": "float64",
@@ -41,14 +43,14 @@ class Columns(SphinxDirective):
                 c.unit and f"``{c.unit}``",
                 ". ".join(filter(None, (c.comment, c.detail))),
             )
-            for c in getattr(datamodel, self.arguments[0])
+            for c in TABLES[self.arguments[0]]
         ]
         return table(self, ("Name", "Type", "Units", "Description"), rows)
 
 
 class Warnings(SphinxDirective):
     def run(self):
-        rows = [(bit.value, bit.name, text) for bit, text in datamodel.WARNING_MEANINGS.items()]
+        rows = [(bit.value, bit.name, text) for bit, text in catalog.WARNING_MEANINGS.items()]
         return table(self, ("Value", "Name", "Meaning"), rows)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from desispec.resolution import Resolution
 from scipy.special import ndtr
 
-from desi_lae_afterburner import datamodel
+from desi_lae_afterburner.datamodel.columns import empty_table
+from desi_lae_afterburner.datamodel.truth import TRUTH
 from desi_lae_afterburner.io.production import Unit
 from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID, write_unit
@@ -66,7 +67,7 @@ def plain(rows, seed=0, continuum=0.05, noise=NOISE, lsf=LSF, noiseless=False):
 def write_plain(root, source, unit=PIXEL, first=0, seed=0):
     """Write a source into a production, and return its coadd's path."""
     size = len(source.flux["B"])
-    truth = datamodel.empty_table(datamodel.TRUTH, size)
+    truth = empty_table(TRUTH, size)
     truth["KIND"], truth["Z"] = "elg", 1.0
     ids = FIRST_TARGETID + first + np.arange(size)
     return write_unit(np.random.default_rng(seed), root, unit, Sample(source, truth), ids)

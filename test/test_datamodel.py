@@ -10,11 +10,15 @@ from astropy import units
 from astropy.io import fits
 from astropy.table import Table
 
-from desi_lae_afterburner import LaeWarn, datamodel
+from desi_lae_afterburner import LaeWarn
+from desi_lae_afterburner.datamodel import catalog, composite, merged, truth, validation
+from desi_lae_afterburner.datamodel.catalog import CATALOG, WARNING_MEANINGS
+from desi_lae_afterburner.datamodel.columns import dtype_of
 from desi_lae_afterburner.scripts import zcatalog
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
 from helpers import ROOT, run
 
+TABLES = vars(catalog) | vars(merged) | vars(composite) | vars(validation) | vars(truth)
 PAGES = ROOT / "doc" / "datamodel"
 
 
@@ -78,10 +82,10 @@ def test_a_page_lists_the_files_hdus_columns_and_keywords(written, page):
         for hdu in hdus[1:]:
             if isinstance(hdu, fits.BinTableHDU):
                 (table,) = re.findall(r"lae-columns:: (\w+)", sections[hdu.name])
-                columns, data = getattr(datamodel, table), fitsio.read(written[page.stem], hdu.name)
+                columns, data = TABLES[table], fitsio.read(written[page.stem], hdu.name)
                 inherited = 3 if hdu.name == "ZCATALOG" else 0
                 written_types = data.dtype.newbyteorder("=").descr[inherited:]
-                assert written_types == datamodel.dtype_of(columns).descr
+                assert written_types == dtype_of(columns).descr
                 for n, column in enumerate(columns, 1 + inherited):
                     assert hdu.header.comments[f"TTYPE{n}"] == column.comment
                     assert (
@@ -99,7 +103,7 @@ def test_a_page_lists_the_files_hdus_columns_and_keywords(written, page):
 
 
 def test_an_ivar_has_the_inverse_square_of_its_columns_unit():
-    by_name = {column.name: column for column in datamodel.CATALOG}
+    by_name = {column.name: column for column in CATALOG}
     for name in [name for name in by_name if name.endswith("_IVAR")]:
         assert (
             units.Unit(by_name[name].unit, format="fits")
@@ -111,4 +115,4 @@ def test_released_warning_bits_keep_their_values():
     names = "NO_DATA BAD_FIBER NOT_SEARCHED NOT_TARGET LINE_CUT FIT_FAILED"
     names += " UNCHECKED MAYBE_AGN NO_CATALOG"
     assert [LaeWarn[name] for name in names.split()] == [1 << n for n in range(9)]
-    assert set(datamodel.WARNING_MEANINGS) == set(LaeWarn)
+    assert set(WARNING_MEANINGS) == set(LaeWarn)

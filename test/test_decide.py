@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from desi_lae_afterburner import LaeWarn
-from desi_lae_afterburner.datamodel import CATALOG, empty_table
+from desi_lae_afterburner.datamodel.catalog import CATALOG
+from desi_lae_afterburner.datamodel.columns import empty_table
 from desi_lae_afterburner.measure.lya import MEASUREMENT
+from desi_lae_afterburner.model.model import Calibration, Thresholds
+from desi_lae_afterburner.model.networks import LABELS
 from desi_lae_afterburner.search import decide
 from desi_lae_afterburner.search.detect import Lines, probabilities
-from desi_lae_afterburner.search.model import Calibration, Thresholds
-from desi_lae_afterburner.search.networks import LABELS
 
 
 def lines_of(*chances):

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 from scipy.special import ndtr
 
-from desi_lae_afterburner.datamodel import CATALOG, empty_table
+from desi_lae_afterburner.datamodel.catalog import CATALOG
+from desi_lae_afterburner.datamodel.columns import empty_table
 from desi_lae_afterburner.measure.derived import fill_measured
 from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line, profile
 from desi_lae_afterburner.measure.lya import MEASUREMENT

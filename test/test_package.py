@@ -30,7 +30,9 @@ def test_the_afterburner_imports_no_training_or_plotting_code(good, tmp_path):
     arguments = command("desi_lae_afterburner", "--coadd", good, "--output", tmp_path / "lae.fits")
     imported = run([sys.executable, "-X", "importtime", *arguments[1:]]).stderr
     assert "desi_lae_afterburner.pipeline" in imported
-    assert not re.search(r"desi_lae_afterburner\.(simulate|train|science)|matplotlib", imported)
+    assert not re.search(
+        r"desi_lae_afterburner\.(simulate|inject|train|validate|stack|report)|matplotlib", imported
+    )
 
 
 def blocks(page):

@@ -9,8 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from desi_lae_afterburner import LaeError, load_model
 from desi_lae_afterburner.io.labels import read_labels
-from desi_lae_afterburner.science import quality, views
-from desi_lae_afterburner.science.figures import good_elg_redshift
+from desi_lae_afterburner.report import quality, views
+from desi_lae_afterburner.report.figures import good_elg_redshift
 from desi_lae_afterburner.scripts import afterburner, report, train, zcatalog
 from helpers import WAVES, beside, lae, plain, write_plain
 

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from desi_lae_afterburner import LaeError
 from desi_lae_afterburner.io.production import Unit
 from desi_lae_afterburner.io.stacks import read_stacks, write_template
-from desi_lae_afterburner.science import composite as composites
 from desi_lae_afterburner.scripts import afterburner, stack, zcatalog
 from desi_lae_afterburner.spectra import Block, read_all
+from desi_lae_afterburner.stack import composite as composites
 from helpers import C_KMS, LYA, WAVES, gaussian, lae, plain, run, write_plain
 
 

@@ -6,17 +6,17 @@ import pytest
 
 from desi_lae_afterburner import LaeError, load_model
 from desi_lae_afterburner.grid import WAVE
+from desi_lae_afterburner.model.model import DEFAULT_MODEL
 from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.scripts import simulate as simulate_script
 from desi_lae_afterburner.scripts import train, validate
-from desi_lae_afterburner.search.model import DEFAULT_MODEL
 from desi_lae_afterburner.simulate import sources
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
 from desi_lae_afterburner.simulate.sample import simulate
 from desi_lae_afterburner.spectra import read_all
-from desi_lae_afterburner.train.real import is_held_out
 from desi_lae_afterburner.train.recipe import Recipe
-from desi_lae_afterburner.train.validation import share
+from desi_lae_afterburner.train.user_examples import is_held_out
+from desi_lae_afterburner.validate.statistics import share
 from helpers import C_KMS, LYA, lae, plain, write_plain
 
 

@@ -13,8 +13,8 @@ import pytest
 import torch
 
 from desi_lae_afterburner import LaeError, load_model
+from desi_lae_afterburner.model.model import DEFAULT_MODEL
 from desi_lae_afterburner.scripts import afterburner
-from desi_lae_afterburner.search.model import DEFAULT_MODEL
 from helpers import beside, command, rewrite, run, search_file
 
 

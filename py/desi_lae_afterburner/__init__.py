@@ -8,8 +8,8 @@ from ._version import __version__
 # Imported on first use, so that a command's --help need not wait for torch.
 _HOMES = {
     "find_laes": ".api",
-    "load_model": ".search.model",
-    "LaeWarn": ".datamodel",
+    "load_model": ".model.model",
+    "LaeWarn": ".datamodel.catalog",
     "LaeError": ".errors",
 }
 __all__ = ["__version__", *_HOMES]

@@ -8,11 +8,11 @@ import numpy as np
 from astropy.table import Table
 
 from . import targets
-from .datamodel import CATALOG
+from .datamodel.catalog import CATALOG
 from .errors import LaeError
 from .grid import check_grid
+from .model.model import Model, load_model
 from .pipeline import search, start_catalog
-from .search.model import Model, load_model
 from .spectra import ArraySource
 
 _shipped_model = cache(load_model)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from .datamodel import CATALOG, LYA_CLASSES, LaeWarn, column_names, copy_columns, empty_table
+from .datamodel.catalog import CATALOG, LYA_CLASSES, LaeWarn
+from .datamodel.columns import column_names, copy_columns, empty_table
 from .measure.derived import fill_measured, systemic_guess, width_guess
 from .measure.lya import MEASUREMENT, measure_lines
+from .model.model import Model
 from .search import decide
 from .search.detect import Lines, Proposals, identify, propose, scan
 from .search.gate import width_pix
-from .search.model import Model
 from .spectra import Source, in_chunks, read_resolution
 from .targets import fiber_warnings
 

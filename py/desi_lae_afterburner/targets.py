@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .datamodel import REDROCK, LaeWarn, column_names
+from .datamodel.catalog import REDROCK, LaeWarn
+from .datamodel.columns import column_names
 from .errors import LaeError
 
 _ELG_COLUMNS = ("DESI_TARGET", "SV1_DESI_TARGET", "SV2_DESI_TARGET", "SV3_DESI_TARGET")

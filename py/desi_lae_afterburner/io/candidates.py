@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datamodel import CANDIDATES, COADDS, ORIGIN
+from ..datamodel.merged import CANDIDATES, COADDS, ORIGIN
 from ..errors import LaeError
 from ..targets import locate
 from .catalog import read_header, read_table

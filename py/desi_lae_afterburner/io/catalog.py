@@ -6,20 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..datamodel import (
-    ALGORITHM_VERSION,
-    CATALOG,
-    FORMAT_VERSION,
-    LAE_PRIOR,
-    Column,
-    column_names,
-    dtype_of,
-)
+from ..datamodel.catalog import ALGORITHM_VERSION, CATALOG, FORMAT_VERSION, LAE_PRIOR
+from ..datamodel.columns import Column, column_names, dtype_of
 from ..errors import LaeError
 from .fits import Cards, FitsFile, TableHdu, identity, write_tables
 
 if TYPE_CHECKING:  # The merge has no need of torch.
-    from ..search.model import Model
+    from ..model.model import Model
 
 HDU = "LAE"
 _NO_FILE = "none"

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import targets
-from ..datamodel import column_names
+from ..datamodel.columns import column_names
 from ..errors import LaeError, blaming
 from ..grid import ARMS, check_grid
 from ..jit import kernel

@@ -18,7 +18,8 @@ import fitsio
 import numpy as np
 from desiutil.depend import add_dependencies
 
-from ..datamodel import FORMAT_VERSION, Column, dtype_of
+from ..datamodel.catalog import FORMAT_VERSION
+from ..datamodel.columns import Column, dtype_of
 from ..errors import LaeError, blaming
 from .atomic import write_atomically
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from desiutil.log import get_logger
 
-from ..datamodel import column_names
+from ..datamodel.columns import column_names
 from ..errors import LaeError, blaming
 from ..grid import SEARCH_MAX, WAVE_MIN
 from ..lines import LYA

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from .. import targets
-from ..datamodel import column_names
+from ..datamodel.columns import column_names
 from ..grid import ARMS, NPIX
 from .fits import FitsFile
 from .production import beside

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from .._version import __version__
-from ..datamodel import COMPOSITE, INVERSE_SQUARE
+from ..datamodel.columns import INVERSE_SQUARE
+from ..datamodel.composite import COMPOSITE
 from .atomic import write_atomically
 from .catalog import read_header, read_table
 from .fits import Cards, FitsFile, TableHdu, dependency_cards, finish_hdu, new_fits, write_tables

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..datamodel import Column, column_names
+from ..datamodel.columns import Column, column_names
 from ..errors import LaeError, blaming
 from .fits import FitsFile, TableHdu
 from .production import Unit

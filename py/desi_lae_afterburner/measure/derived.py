@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from ..datamodel import COMPANION_LINES
+from ..datamodel.catalog import COMPANION_LINES
 from ..grid import STEP
 from ..lines import C_KMS, LYA
 

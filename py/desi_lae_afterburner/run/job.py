@@ -14,8 +14,8 @@ from ..io.catalog import Provenance, model_cards, read_header, write_catalog
 from ..io.coadd import Coadd
 from ..io.fits import FitsFile
 from ..io.redrock import read_redshifts
+from ..model.model import Model
 from ..pipeline import search, start_catalog
-from ..search.model import Model
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from desiutil.log import get_logger
 
-from ..datamodel import LYA_CLASSES
+from ..datamodel.catalog import LYA_CLASSES
 from .job import Outcome
 
 LOG_EVERY_SECONDS = 30.0

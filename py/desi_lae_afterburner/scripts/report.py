@@ -28,7 +28,7 @@ def main(args: Options = None) -> int:
     from desiutil.log import get_logger
 
     from ..io.candidates import read_merged
-    from ..science.report import write_report
+    from ..report.front_page import write_report
 
     write_report(
         read_merged(args.candidates, args.specprod), args.outdir, args.stack, args.validation

@@ -63,9 +63,9 @@ def main(args: Options = None) -> int:
     from ..io.atomic import check_writable, write_bytes
     from ..io.candidates import read_merged
     from ..io.stacks import write_stacks, write_template
-    from ..science.composite import NORMS, RESAMPLES
-    from ..science.plotting import plot_stacks, png
-    from ..science.stacking import bins_of, choose, stack
+    from ..report.plotting import plot_stacks, png
+    from ..stack.composite import NORMS, RESAMPLES
+    from ..stack.stacking import bins_of, choose, stack
 
     merged, plot = read_merged(args.candidates, args.specprod), args.output.with_suffix(".png")
     outputs = [path for path in (args.output, plot, args.template) if path]
@@ -82,7 +82,7 @@ def main(args: Options = None) -> int:
     write_stacks(args.output, stacks, NORMS[args.norm][1], cards)
     write_bytes(plot, png(plot_stacks(stacks)))
     if args.template:
-        from ..science.template import make_template
+        from ..stack.template import make_template
 
         (everything,) = (
             stack(merged, rows, whole, args.norm, args.redshift, args.seed)

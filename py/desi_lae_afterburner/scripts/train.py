@@ -72,11 +72,11 @@ def main(args: Options = None) -> int:
     import numpy as np
     from desiutil.log import get_logger
 
+    from ..inject.selection import find_coadds, read_backgrounds
     from ..io.atomic import check_writable, write_bytes
-    from ..search.model import load_model, torch_threads
+    from ..model.model import load_model, torch_threads
     from ..train.training import train
     from ..train.tune import require_optuna
-    from ..train.user_data import find_coadds, read_backgrounds
 
     if args.tune:
         require_optuna()

@@ -43,13 +43,13 @@ def main(args: Options = None) -> int:
         args = parse(args)
     import numpy as np
 
+    from ..inject.selection import find_coadds, read_backgrounds
     from ..io.atomic import check_writable
     from ..io.catalog import model_cards
     from ..io.fits import write_tables
-    from ..search.model import load_model, torch_threads
-    from ..train.trials import run_trials, simulated_backgrounds
-    from ..train.user_data import find_coadds, read_backgrounds
-    from ..train.validation import BLIND_SPOTS, summary, validation_tables
+    from ..model.model import load_model, torch_threads
+    from ..validate.statistics import BLIND_SPOTS, summary, validation_tables
+    from ..validate.trials import run_trials, simulated_backgrounds
 
     model = load_model(args.model)
     coadds = find_coadds(args.coadd or [], args.specprod, bool(args.labels))

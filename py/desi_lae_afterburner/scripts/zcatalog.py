@@ -45,8 +45,8 @@ def main(args: Options = None) -> int:
     if not isinstance(args, argparse.Namespace):
         args = parse(args)
     from ..io.production import Production
-    from ..run.inventory import units_searched
-    from ..run.merge import merge_units, merge_zcatalog
+    from ..merge.inventory import units_searched
+    from ..merge.merging import merge_units, merge_zcatalog
 
     production = Production.named(args.specprod, args.indir)
     if not production.outdir.is_dir():

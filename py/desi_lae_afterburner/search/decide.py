@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..datamodel import LaeWarn
+from ..datamodel.catalog import LaeWarn
 from ..grid import SEARCH_MAX
 from ..lines import LYA
+from ..model.model import Thresholds
+from ..model.networks import INTERLOPER_LABELS, LABELS, LYA_LABELS
 from .detect import Lines
-from .model import Thresholds
-from .networks import INTERLOPER_LABELS, LABELS, LYA_LABELS
 
 _MIN_COVERED = 0.7
 _RANGE_MARGIN = 2.0  # Å. A line on the range's very edge may be placed just beyond it.

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..grid import NBLUE, wave_of
+from ..model.model import Calibration, Model
 from ..spectra import Block, Source, in_chunks, read_all, read_blue
 from .cutouts import Inputs, finder_inputs, identifier_inputs
 from .gate import find_peaks, width_pix
-from .model import Calibration, Model
 
 # Rows read at a time: few enough to stay in the processor's cache.
 _BLUE_ROWS = 96

@@ -8,7 +8,8 @@ import fitsio
 import numpy as np
 from numpy.random import Generator
 
-from ..datamodel import DENSITY_UNIT, MOCK_TRUTH, copy_columns, empty_table
+from ..datamodel.columns import DENSITY_UNIT, copy_columns, empty_table
+from ..datamodel.truth import MOCK_TRUTH
 from ..errors import LaeError
 from ..grid import ARMS, NDIAG, WAVE
 from ..io.atomic import check_writable, write_atomically

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..datamodel import TRUTH, empty_table
+from ..datamodel.columns import empty_table
+from ..datamodel.truth import TRUTH
 from ..grid import CAMERAS, NBLUE, NDIAG, STEP, WAVE_MIN
 from ..lines import C_KMS, LYA
 from ..spectra import ArraySource

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from ..model.model import Calibration, Model
+from ..model.networks import LABELS, LYA_LABELS
 from ..search.detect import probabilities
-from ..search.model import Calibration, Model
-from ..search.networks import LABELS, LYA_LABELS
 from ..simulate.sample import MIXES
 from ..stats import nmad
 from .examples import Examples

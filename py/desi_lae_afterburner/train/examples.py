@@ -11,10 +11,10 @@ import torch
 
 from ..grid import NPIX, pixel_of, wave_of
 from ..lines import BALMER, C_KMS, CENTRE, LYA, NEIII, OIII
+from ..model.model import Model
+from ..model.networks import LABELS
 from ..search.cutouts import Inputs
 from ..search.detect import offset_unit, propose, scan
-from ..search.model import Model
-from ..search.networks import LABELS
 from ..simulate.sample import Sample, draw_kinds, simulate
 from ..simulate.sources import TRAINING_KINDS
 

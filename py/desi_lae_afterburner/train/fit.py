@@ -5,7 +5,7 @@ import torch
 from desiutil.log import get_logger
 from torch import Tensor, nn
 
-from ..search.networks import LYA_LABELS
+from ..model.networks import LYA_LABELS
 from .examples import Examples
 from .recipe import Recipe
 

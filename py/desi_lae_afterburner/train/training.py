@@ -10,10 +10,10 @@ from desiutil.log import get_logger
 
 from .._version import __version__
 from ..errors import LaeError
+from ..inject.backgrounds import Backgrounds
+from ..model.model import Calibration, Model, load_model
+from ..model.networks import Identifier
 from ..search.detect import probabilities
-from ..search.model import Calibration, Model, load_model
-from ..search.networks import Identifier
-from .backgrounds import Backgrounds
 from .calibrate import calibrate_finder, calibrate_identifier
 from .examples import (
     Examples,
@@ -24,9 +24,9 @@ from .examples import (
     simulated_examples,
 )
 from .fit import fit, is_lya
-from .real import RealExamples, held_out_figures, real_examples
 from .recipe import CLEAR_SNR, TRAINING_MIX, Recipe
 from .tune import tune
+from .user_examples import RealExamples, held_out_figures, real_examples
 
 # In training, both thresholds are this much lower than in a search. The networks then meet
 # enough noise, and enough near misses, to learn how the odds fall.

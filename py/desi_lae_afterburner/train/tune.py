@@ -8,7 +8,7 @@ import torch
 from desiutil.log import get_logger
 
 from ..errors import LaeError
-from ..search.model import Model
+from ..model.model import Model
 from .examples import Examples
 from .fit import loss
 from .recipe import Recipe

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from .. import targets
-from ..datamodel import TRUTH, LaeWarn, empty_table
+from ..datamodel.catalog import LaeWarn
+from ..datamodel.columns import empty_table
+from ..datamodel.truth import TRUTH
 from ..errors import LaeError
 from ..io.coadd import Coadd
 from ..io.labels import read_labels

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from desiutil.log import get_logger
 
-from ..datamodel import column_names
+from ..datamodel.columns import column_names
 from ..errors import LaeError
 from ..io.candidates import Merged, each_coadd
 from ..io.stacks import Stack

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from ..inject.backgrounds import Backgrounds
+from ..model.model import Model
+from ..model.networks import LYA_LABELS
 from ..pipeline import search_unnamed
 from ..search.detect import probabilities
-from ..search.model import Model
-from ..search.networks import LYA_LABELS
 from ..simulate.sample import draw_kinds
 from ..simulate.sources import KINDS
-from .backgrounds import Backgrounds
 from .examples import Examples, identifier_examples, join
 from .fit import is_lya
 from .recipe import CLEAR_SNR

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from ..datamodel import CANDIDATE_CLASSES
+from ..datamodel.catalog import CANDIDATE_CLASSES
 from ..grid import SEARCH_MAX, STEP, WAVE_MIN, Z_MAX, Z_MIN
 from ..lines import CENTRE, LYA, SKY_LINES
 from .plotting import COLORS, LINE_NAMES, new_figure

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from . import cutouts
-from .cutouts import COMPANION_BINS, NBINS, NCHANNELS, NSCALARS
+from ..search import cutouts
+from ..search.cutouts import COMPANION_BINS, NBINS, NCHANNELS, NSCALARS
 
 #: What the identifier can call a peak. NOISE is a fluctuation; FEATURE is anything else that is
 #: no emission line: a cosmic ray, a calibration fault, a gap between absorption bands.

@@ -7,17 +7,19 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import correlate1d
 
-from ..datamodel import LYA_CLASSES, TRUTH, copy_columns, dtype_of
+from ..datamodel.catalog import LYA_CLASSES
+from ..datamodel.columns import copy_columns, dtype_of
+from ..datamodel.truth import TRUTH
 from ..grid import NBLUE, SEARCH_MAX, WAVE, wave_of
+from ..inject.backgrounds import CHUNK_ROWS, Backgrounds
 from ..lines import LYA
+from ..model.model import Model
 from ..pipeline import search_unnamed
 from ..search.gate import continuum_of
-from ..search.model import Model
 from ..simulate import sources
 from ..simulate.sample import MIXES, draw_kinds, simulate
 from ..simulate.shapes import log_uniform
 from ..spectra import Block
-from .backgrounds import CHUNK_ROWS, Backgrounds
 
 METHODS = ("model", "matched_filter")
 #: Injected fluxes are log-uniform, and do not depend on the depth of their hosts.

@@ -6,12 +6,14 @@ from itertools import pairwise, product
 import numpy as np
 from astropy.stats import binom_conf_interval
 
-from .. import datamodel as dm
+from ..datamodel.catalog import LAE_PRIOR
+from ..datamodel.columns import dtype_of, empty_table
+from ..datamodel.validation import CURVES, FIGURES, INJECTIONS, SELECTION
 from ..grid import Z_MAX, Z_MIN
 from ..io.fits import TableHdu
 from ..lines import C_KMS
 from ..stats import nmad
-from .recipe import CLEAR_SNR
+from ..train.recipe import CLEAR_SNR
 from .trials import FLUX_RANGE, METHODS, Trials
 
 Estimate = tuple[float, float, float, int]  # A value, its 68% interval, and the count behind it.
@@ -48,10 +50,10 @@ def validation_tables(trials: Trials, simulated: bool) -> list[TableHdu]:
     ]
     curves += [("calibration", "model", *rest) for rest in _calibration(trials, simulated)]
     return [
-        TableHdu("FIGURES", dm.FIGURES, [np.array(figures, dm.dtype_of(dm.FIGURES))]),
-        TableHdu("CURVES", dm.CURVES, [np.array(curves, dm.dtype_of(dm.CURVES))]),
-        TableHdu("SELECTION", dm.SELECTION, [_selection(trials.injected)]),
-        TableHdu("INJECTIONS", dm.INJECTIONS, [_injections(trials.injected)]),
+        TableHdu("FIGURES", FIGURES, [np.array(figures, dtype_of(FIGURES))]),
+        TableHdu("CURVES", CURVES, [np.array(curves, dtype_of(CURVES))]),
+        TableHdu("SELECTION", SELECTION, [_selection(trials.injected)]),
+        TableHdu("INJECTIONS", INJECTIONS, [_injections(trials.injected)]),
     ]
 
 
@@ -163,7 +165,7 @@ def _calibration(trials: Trials, simulated: bool) -> Iterator[tuple]:
             trials.injected[trials.injected["LYA_SNR"] > _FAINTEST_SNR],
             trials.flipped,
         )
-        weight = dm.LAE_PRIOR / (1 - dm.LAE_PRIOR) * len(without) / max(len(with_lya), 1)
+        weight = LAE_PRIOR / (1 - LAE_PRIOR) * len(without) / max(len(with_lya), 1)
     scores = np.concatenate([with_lya["model"]["score"], without["model"]["score"]])
     is_lya = np.arange(len(scores)) < len(with_lya)
     for low, high in pairwise(_PROB_EDGES):
@@ -183,11 +185,11 @@ def _selection(injected: np.ndarray) -> np.ndarray:
         rows.append(
             (*bounds, count, *completeness, share((found & injected["model"]["good"])[inside])[0])
         )
-    return np.array(rows, dm.dtype_of(dm.SELECTION))
+    return np.array(rows, dtype_of(SELECTION))
 
 
 def _injections(injected: np.ndarray) -> np.ndarray:
-    table, answers = dm.empty_table(dm.INJECTIONS, len(injected)), injected["model"]
+    table, answers = empty_table(INJECTIONS, len(injected)), injected["model"]
     table["TARGETID"], table["TRUE_Z"] = injected["TARGETID"], injected["Z_LYA"]
     for name in ("FLUX", "SNR", "FWHM"):
         table[f"TRUE_{name}"] = injected[f"LYA_{name}"]

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from .. import targets
-from ..datamodel import TRUTH, LaeWarn, empty_table
+from ..datamodel.catalog import LaeWarn
+from ..datamodel.columns import empty_table
+from ..datamodel.truth import TRUTH
 from ..grid import NBLUE, NDIAG, NPIX, lsf_taps
 from ..search.gate import continuum_of
 from ..simulate.instrument import blur

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .. import targets
-from ..datamodel import LaeWarn, column_names
+from ..datamodel.catalog import LaeWarn
+from ..datamodel.columns import column_names
 from ..io.candidates import Merged, by_unit, find_rows
 from ..io.coadd import Coadd
 from ..io.redrock import read_models, read_oii_snr

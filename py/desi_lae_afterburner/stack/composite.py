@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.random import Generator
 
-from ..datamodel import COMPOSITE, DENSITY_UNIT, empty_table
+from ..datamodel.columns import DENSITY_UNIT, empty_table
+from ..datamodel.composite import COMPOSITE
 from ..grid import STEP, WAVE, WAVE_MIN
 from ..jit import kernel
 from ..measure.derived import log_dust_transmission, usable_ebv

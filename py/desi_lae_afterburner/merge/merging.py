@@ -9,7 +9,9 @@ from tempfile import TemporaryFile
 import numpy as np
 from desiutil.log import get_logger
 
-from .. import datamodel as dm
+from ..datamodel.catalog import ALGORITHM_VERSION, CANDIDATE_CLASSES, CATALOG, JOINED, LaeWarn
+from ..datamodel.columns import copy_columns, dtype_of, empty_table
+from ..datamodel.merged import CANDIDATES, COADDS, TARGETING
 from ..errors import LaeError, blaming
 from ..io import catalog as catalog_io
 from ..io.atomic import check_writable, write_atomically
@@ -34,21 +36,19 @@ class _Harvest:
 
     def read(self, entry: Entry) -> np.ndarray:
         with FitsFile(entry.catalog) as file:
-            catalog = catalog_io.read_table(file, catalog_io.HDU, dm.CATALOG, "an LAE catalog")
+            catalog = catalog_io.read_table(file, catalog_io.HDU, CATALOG, "an LAE catalog")
         self.sizes[entry.unit] = len(catalog)
         return catalog
 
     def keep_candidates(self, entry: Entry, catalog: np.ndarray, rows: np.ndarray) -> None:
         """Keep the LAEs and AGN among ``rows``, with their targeting from the coadd."""
-        rows = np.unique(rows[np.isin(catalog["LAE_CLASS"][rows], dm.CANDIDATE_CLASSES)])
+        rows = np.unique(rows[np.isin(catalog["LAE_CLASS"][rows], CANDIDATE_CLASSES)])
         if not len(rows):
             return
-        found = dm.empty_table(dm.CANDIDATES, len(rows))
+        found = empty_table(CANDIDATES, len(rows))
         with FitsFile(entry.coadd) as coadd:
-            wanted = ["TARGETID", *(column.name for column in dm.TARGETING)]
-            dm.copy_columns(
-                found, slice(None), coadd.table("FIBERMAP", "a coadd", wanted, rows=rows)
-            )
+            wanted = ["TARGETID", *(column.name for column in TARGETING)]
+            copy_columns(found, slice(None), coadd.table("FIBERMAP", "a coadd", wanted, rows=rows))
             if not entry.unit.survey:  # A tile's are in one header or another, if anywhere.
                 cards = {**coadd.header("FIBERMAP"), **entry.header}
                 survey, program = cards.get("SURVEY"), cards.get("PROGRAM") or cards.get("FAPRGRM")
@@ -56,7 +56,7 @@ class _Harvest:
                     entry.unit, survey=str(survey or "").lower(), program=str(program or "").lower()
                 )
                 entry = replace(entry, unit=named)
-        dm.copy_columns(found, slice(None), catalog.take(rows))
+        copy_columns(found, slice(None), catalog.take(rows))
         set_origin(found, entry.unit)
         self.candidates.append(found)
 
@@ -84,7 +84,7 @@ def merge_zcatalog(
     check_writable(output, [path])
     with ExitStack() as stack:
         zcatalog = stack.enter_context(Zcatalog(path))
-        if join and (clash := [c.name for c in dm.JOINED if c.name in zcatalog.names]):
+        if join and (clash := [c.name for c in JOINED if c.name in zcatalog.names]):
             raise LaeError(
                 f"{path}: it already has a column {clash[0]}; join the original zcatalog"
             )
@@ -97,7 +97,7 @@ def merge_zcatalog(
 
         with blaming(output, "cannot write the output"):
             scratch = stack.enter_context(TemporaryFile(dir=output.parent))  # A kill leaves none.
-            spool, harvest = Spool(zcatalog.size, dm.dtype_of(dm.CATALOG), scratch), _Harvest()
+            spool, harvest = Spool(zcatalog.size, dtype_of(CATALOG), scratch), _Harvest()
             _refuse_or_warn(_match(keys, groups, harvest, spool), allow_missing)
         candidates, coadds = summary = _summary(entries, harvest)
         cards = dict(_cards(production, entries))
@@ -105,10 +105,10 @@ def merge_zcatalog(
 
         def write(temporary: Path) -> None:
             if join:
-                create(temporary, [zcatalog.extended(dm.JOINED, spool), *summary], cards)
+                create(temporary, [zcatalog.extended(JOINED, spool), *summary], cards)
                 zcatalog.append_other_hdus(temporary)
             else:
-                matched = TableHdu("ZCATALOG_LAE", dm.CATALOG, spool)
+                matched = TableHdu("ZCATALOG_LAE", CATALOG, spool)
                 create(temporary, [candidates, matched, coadds], cards)
 
         write_atomically(output, write)
@@ -156,8 +156,8 @@ def _spool_group(
         spool.put(places[hits], catalog.take(rows))
         harvest.keep_candidates(entry, catalog, rows)
     for part in in_chunks(places[~matched], 100_000):
-        blank = dm.empty_table(dm.CATALOG, len(part))
-        blank["TARGETID"], blank["LAE_WARN"] = targetids[part], dm.LaeWarn.NO_CATALOG
+        blank = empty_table(CATALOG, len(part))
+        blank["TARGETID"], blank["LAE_WARN"] = targetids[part], LaeWarn.NO_CATALOG
         spool.put(part, blank)
     return places[~matched]
 
@@ -182,13 +182,13 @@ def _refuse_or_warn(problems: list[str], allow_missing: bool) -> None:
 
 
 def _summary(entries: list[Entry], harvest: _Harvest) -> list[TableHdu]:
-    dtype = dm.dtype_of(dm.CANDIDATES)
+    dtype = dtype_of(CANDIDATES)
     parts: Iterable[np.ndarray] = [np.zeros(0, dtype), *harvest.candidates]
     candidates = np.concatenate([part.view(f"V{dtype.itemsize}") for part in parts]).view(dtype)
     best_first = np.lexsort((-candidates["LYA_SNR"], candidates["LAE_WARN"] != 0))
     ids = candidates["TARGETID"][best_first]
     candidates["LAE_PRIMARY"][best_first[locate(ids, ids)]] = True
-    coadds = dm.empty_table(dm.COADDS, len(entries))
+    coadds = empty_table(COADDS, len(entries))
     for n, entry in enumerate(entries):
         set_origin(coadds[n : n + 1], entry.unit)
         coadds["NROWS"][n], coadds["MERGED"][n] = (
@@ -196,8 +196,8 @@ def _summary(entries: list[Entry], harvest: _Harvest) -> list[TableHdu]:
             not entry.problem,
         )
     return [
-        TableHdu(CANDIDATES_HDU, dm.CANDIDATES, [candidates]),
-        TableHdu(COADDS_HDU, dm.COADDS, [coadds]),
+        TableHdu(CANDIDATES_HDU, CANDIDATES, [candidates]),
+        TableHdu(COADDS_HDU, COADDS, [coadds]),
     ]
 
 
@@ -210,7 +210,7 @@ def _cards(production: Production, entries: list[Entry]) -> Cards:
             for h in headers[:1]
             for card, note in catalog_io.MODEL_CARDS.items()
         },
-        "LAEALGO": (dm.ALGORITHM_VERSION, "Algorithm version"),
+        "LAEALGO": (ALGORITHM_VERSION, "Algorithm version"),
         "SELECT": (selections.pop() if len(selections) == 1 else "mixed", "Target selection"),
         "PRODDIR": (str(production.root.resolve()), ""),
         "NMISSING": (len(entries) - len(headers), "Catalogs left out"),

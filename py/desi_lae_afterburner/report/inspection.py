@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..datamodel import LaeWarn
+from ..datamodel.catalog import LaeWarn
 from ..grid import STEP, WAVE_MIN
 from ..io.atomic import write_bytes
 from ..io.candidates import Merged

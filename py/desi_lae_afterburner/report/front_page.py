@@ -9,7 +9,7 @@ import numpy as np
 from desiutil.log import get_logger
 from matplotlib.figure import Figure
 
-from ..datamodel import CURVES, INJECTIONS
+from ..datamodel.validation import CURVES, INJECTIONS
 from ..errors import LaeError
 from ..io.atomic import check_writable, write_bytes
 from ..io.candidates import Merged

@@ -1,0 +1,121 @@
+"""A coadd's catalog: its columns and warning bits."""
+
+from enum import IntFlag
+
+import numpy as np
+
+from .columns import DENSITY_UNIT, FLUX_UNIT, Column, with_err, with_ivar
+
+#: The layout of the files. Raise it, with a migration, when a column changes or goes.
+FORMAT_VERSION = 1
+#: Raise it when the same model and spectra would give another catalog: that makes outputs stale.
+ALGORITHM_VERSION = 1
+#: The share of LAEs in the sample for which LAE_PROB is calibrated.
+LAE_PRIOR = 0.01
+
+CANDIDATE_CLASSES = ("LAE", "AGN")
+LYA_CLASSES = (*CANDIDATE_CLASSES, "QSO")
+COMPANION_LINES = ("NV", "CIV", "HEII", "CIII")
+
+
+class LaeWarn(IntFlag):
+    """The bits of LAE_WARN."""
+
+    NO_DATA = 1 << 0
+    BAD_FIBER = 1 << 1
+    NOT_SEARCHED = 1 << 2
+    NOT_TARGET = 1 << 3
+    LINE_CUT = 1 << 4
+    FIT_FAILED = 1 << 5
+    UNCHECKED = 1 << 6
+    MAYBE_AGN = 1 << 7
+    NO_CATALOG = 1 << 8
+
+
+WARNING_MEANINGS = {
+    LaeWarn.NO_DATA: "No good pixel in the searched range, or no B camera",
+    LaeWarn.BAD_FIBER: "COADD_FIBERSTATUS has a bit other than 3 and 20",
+    LaeWarn.NOT_SEARCHED: "Left out by --target_selection",
+    LaeWarn.NOT_TARGET: "A sky fiber, or any other OBJTYPE than TGT",
+    LaeWarn.LINE_CUT: "Over 30% of the line is masked or beyond the spectrum's edge",
+    LaeWarn.FIT_FAILED: "The Gaussian fit found no line where the network did",
+    LaeWarn.UNCHECKED: "No data where [OIII] or H alpha would show the line to be [OII]",
+    LaeWarn.MAYBE_AGN: "Classed LAE, but with a fair chance of being an active nucleus",
+    LaeWarn.NO_CATALOG: "Merged with --allow-missing, and the row has no current catalog",
+}
+
+
+TARGETID = Column("TARGETID", "i8", "Unique DESI target ID")
+POSITION = (
+    Column("TARGET_RA", "f8", "Right ascension", "deg", np.nan),
+    Column("TARGET_DEC", "f8", "Declination", "deg", np.nan),
+)
+RESULTS = (
+    Column("LAE_CLASS", "U10", "LAE, AGN, QSO, INTERLOPER or NONE", empty="NONE"),
+    Column("LAE_PROB", "f4", "Chance of Lya, in a sample with 1% LAEs"),
+    Column("LAE_WARN", "i4", "Warning bits"),
+    Column("GOOD_LAE", "?", "Class LAE and no warning: the clean sample"),
+    Column("LINE_WAVE", "f8", "Observed wavelength of the line found", "Angstrom"),
+    Column(
+        "LINE_ID",
+        "U6",
+        "Best identification of that line",
+        "",
+        "NONE",
+        detail="LYA, OII, OIII, BALMER, CIV, CIII, MGII, OTHER or NONE. "
+        "A row of class NONE has LYA if it missed the cut on LAE_PROB",
+    ),
+    *with_err("Z_LYA", "f8", "Redshift of Lya's highest peak", "Rest wavelength 1215.67 Å"),
+    *with_err(
+        "Z_SYS",
+        "f8",
+        "Systemic redshift",
+        detail="From HeII, CIII] or CIV where one has S/N above 5; "
+        "else 205 km/s below Z_LYA for a galaxy, and Z_LYA for an active nucleus",
+    ),
+    *with_ivar("LYA_FLUX", "Flux of the Gaussian fit to Lya", FLUX_UNIT),
+    *with_ivar("LYA_SIGMA", "Intrinsic width of that Gaussian", "km/s"),
+    Column("LYA_SNR", "f4", "LYA_FLUX over its uncertainty"),
+    Column("LYA_CHI2", "f4", "Chi-squared per degree of freedom of the fit"),
+    *with_ivar(
+        "LYA_BOXFLUX",
+        "Flux of the whole line",
+        FLUX_UNIT,
+        detail="Summed over ±1100 km/s, or ±3 sigma if that is wider",
+    ),
+    *with_ivar("LYA_CONT", "Continuum at rest 1265-1380 Angstrom", DENSITY_UNIT),
+    *with_ivar(
+        "LYA_EW",
+        "Rest-frame equivalent width of LYA_BOXFLUX",
+        "Angstrom",
+        detail="Where LYA_CONT has S/N above 3",
+    ),
+    Column(
+        "LYA_EW_LIMIT",
+        "f4",
+        "Lower limit where no continuum is detected",
+        "Angstrom",
+        detail="For a continuum 2 sigma above the measured one",
+    ),
+    *with_ivar("NV_FLUX", "Forced flux of NV 1239, 1243", FLUX_UNIT),
+    *with_ivar("CIV_FLUX", "Forced flux of CIV 1548, 1551", FLUX_UNIT),
+    *with_ivar("HEII_FLUX", "Forced flux of HeII 1640", FLUX_UNIT),
+    *with_ivar("CIII_FLUX", "Forced flux of CIII] 1907, 1909", FLUX_UNIT),
+    *with_err("CIV_LYA_RATIO", "f4", "CIV_FLUX over LYA_FLUX"),
+    *with_err(
+        "LYA_LOGLUM",
+        "f4",
+        "log10 of Lya's luminosity in erg/s",
+        detail="From LYA_BOXFLUX, or from LYA_FLUX in the rare row where that is not positive; "
+        "for Planck18, and corrected for Milky Way dust",
+    ),
+)
+REDROCK = (
+    Column("Z_RR", "f8", "Redrock's redshift", empty=np.nan),
+    Column("ZWARN_RR", "i8", "Redrock's warning bits; -1 if no answer", empty=-1),
+    Column("SPECTYPE_RR", "U6", "Redrock's spectral type", empty="NONE"),
+    Column("DELTACHI2_RR", "f8", "Redrock's chi-squared gap to its next fit"),
+)
+#: What ``desi_lae_zcatalog --join`` adds to a zcatalog.
+JOINED = (*RESULTS, *REDROCK)
+CATALOG = (TARGETID, *POSITION, *JOINED)

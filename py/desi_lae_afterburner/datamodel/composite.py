@@ -1,0 +1,10 @@
+"""The table of a composite spectrum."""
+
+from .columns import Column
+
+COMPOSITE = (
+    Column("WAVE", "f8", "Rest-frame vacuum wavelength", "Angstrom"),
+    Column("FLUX", "f4", "Mean normalised flux density", detail="Its unit depends on NORM"),
+    Column("FLUX_IVAR", "f4", "Inverse variance of FLUX, from the bootstrap"),
+    Column("NSPEC", "i4", "Number of spectra with data here"),
+)

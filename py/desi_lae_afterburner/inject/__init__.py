@@ -1,0 +1,1 @@
+"""Mock lines in users' spectra."""

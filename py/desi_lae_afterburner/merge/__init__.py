@@ -1,0 +1,1 @@
+"""Many catalogs into one."""

@@ -1,0 +1,1 @@
+"""What a model is: its specification and its networks."""

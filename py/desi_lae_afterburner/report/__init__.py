@@ -1,0 +1,1 @@
+"""The report: figures, checks and the inspection page."""

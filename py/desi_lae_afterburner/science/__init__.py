@@ -1,1 +1,0 @@
-"""Composites, templates, figures and the inspection page."""

@@ -1,0 +1,1 @@
+"""Composite spectra and Redrock templates."""
