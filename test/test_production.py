@@ -83,6 +83,7 @@ def test_each_grouping_is_found_and_mirrored(tmp_path, monkeypatch):
     assert sorted(str(path.relative_to(out)) for path in out.rglob("*.fits")) == [
         "healpix/sv3/bright/0/27/lae-sv3-bright-27.fits",
         "spectra/main/dark/164/16484/lae-main-dark-16484.fits",
+        "tiles/cumulative/80/20210101/lae-1-80-thru20210101.fits",
         "tiles/cumulative/80/20220202/lae-0-80-thru20220202.fits",
         "tiles/cumulative/80/20220202/lae-9-80-thru20220202.fits",
     ]

@@ -28,6 +28,9 @@ class Source(Protocol):
     def resolution(self, arm: str, rows: np.ndarray) -> np.ndarray | None:
         """The diagonals of those rows' resolution matrices (float32), or None."""
 
+    def prefetch(self, rows: np.ndarray) -> None:
+        """A hint that these rows' pixels, in every arm, will soon be read."""
+
 
 @dataclass
 class ArraySource:
@@ -43,11 +46,14 @@ class ArraySource:
         return tuple(arm for arm in ARMS if arm in self.flux)
 
     def pixels(self, arm: str, rows: np.ndarray) -> Pixels:
-        mask = _take(self.mask[arm], rows, np.uint32) if arm in self.mask else None
+        mask = _take_mask(self.mask[arm], rows) if arm in self.mask else None
         return _take(self.flux[arm], rows), _take(self.ivar[arm], rows), mask
 
     def resolution(self, arm: str, rows: np.ndarray) -> np.ndarray | None:
-        return _take(self.diagonals[arm], rows) if arm in self.diagonals else None
+        return _take(self.diagonals[arm], rows, 0) if arm in self.diagonals else None
+
+    def prefetch(self, rows: np.ndarray) -> None:
+        pass
 
 
 @dataclass
@@ -66,12 +72,19 @@ def in_chunks(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
 
 def read_blue(source: Source, rows: np.ndarray) -> Block:
     """The B arm alone: all that most rows ever need."""
-    return _read(source, rows, [arm for arm in source.arms if ARMS[arm].start == 0], NBLUE)
+    return _read(source, rows, [arm for arm in source.arms if ARMS[arm].start == 0], 0, NBLUE)
+
+
+def read_span(source: Source, rows: np.ndarray, start: int, stop: int) -> Block:
+    """Pixels ``start:stop`` of the common grid. Only the arms that overlap them are read."""
+    spans = {arm: ARMS[arm].span for arm in source.arms}
+    arms = [arm for arm, span in spans.items() if span.start < stop and start < span.stop]
+    return _read(source, rows, arms, start, stop)
 
 
 def read_all(source: Source, rows: np.ndarray) -> Block:
     """Every arm, averaged by weight where two overlap."""
-    return _read(source, rows, list(source.arms), NPIX)
+    return read_span(source, rows, 0, NPIX)
 
 
 def read_resolution(source: Source, rows: np.ndarray) -> np.ndarray:
@@ -87,18 +100,24 @@ def read_resolution(source: Source, rows: np.ndarray) -> np.ndarray:
     return diagonals
 
 
-def _take(array: np.ndarray, rows: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+def _take(array: np.ndarray, rows: np.ndarray, masked: float = np.nan) -> np.ndarray:
+    """Rows as float32, with ``masked`` for whatever lies under a masked array's mask."""
     with np.errstate(over="ignore"):
-        return np.ascontiguousarray(array[rows], dtype)
+        return np.ascontiguousarray(np.ma.filled(array[rows].astype("f4", copy=False), masked))
 
 
-def _read(source: Source, rows: np.ndarray, arms: list[str], npix: int) -> Block:
-    block = Block(np.zeros((len(rows), npix), np.float32), np.zeros((len(rows), npix), np.float32))
+def _take_mask(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A cast alone would lose bits above the 32nd."""
+    return np.ascontiguousarray(np.ma.filled(array[rows] != 0, True), np.uint32)
+
+
+def _read(source: Source, rows: np.ndarray, arms: list[str], start: int, stop: int) -> Block:
+    block = Block(*(np.zeros((len(rows), stop - start), np.float32) for _ in range(2)))
     for arm in arms:
         flux, ivar, mask = source.pixels(arm, rows)
         if mask is None:
             mask = np.zeros(flux.shape, np.uint32)
-        _add_arm(flux, ivar, mask, ARMS[arm].start, block.flux, block.ivar)
+        _add_arm(flux, ivar, mask, ARMS[arm].start - start, block.flux, block.ivar)
     return block
 
 
@@ -112,9 +131,10 @@ def _add_arm(
     all_ivar: np.ndarray,
 ) -> None:
     zero = np.float32(0)
-    size = min(flux.shape[1], all_flux.shape[1] - start)
+    skip, start = max(-start, 0), max(start, 0)
+    size = min(flux.shape[1] - skip, all_flux.shape[1] - start)
     for row in range(len(flux)):
-        f, w, m = flux[row], ivar[row], mask[row]
+        f, w, m = flux[row, skip:], ivar[row, skip:], mask[row, skip:]
         mean, total = all_flux[row, start:], all_ivar[row, start:]
         for i in range(size):
             good = (m[i] == 0) & (w[i] > zero) & (w[i] < _LARGEST) & (abs(f[i]) < _LARGEST)

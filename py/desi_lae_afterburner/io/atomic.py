@@ -1,8 +1,10 @@
 """Files that appear whole or not at all, even if the writer is killed or has a twin."""
 
 import glob
+import gzip
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +13,12 @@ from ..errors import LaeError, blaming
 
 # A finishing twin sweeps our temporary file away; each can do so only once.
 _ATTEMPTS = 20
+GZIP_MAGIC = b"\x1f\x8b"
 
 
 def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
     """Make ``path``'s folder, and refuse now if the file could not or must not be written."""
-    if path.is_dir():
+    if os.path.isdir(path):
         raise LaeError(f"{path}: the output is a folder; give a file name")
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise LaeError(f"{path}: the output would replace an input")
@@ -27,7 +30,10 @@ def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
 
 
 def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
-    """Have ``write`` make the file under a temporary name, then rename it to ``path``."""
+    """Have ``write`` make the file under a temporary name, then rename it to ``path``.
+
+    It is gzipped if ``path`` ends in ``.gz``.
+    """
     with blaming(path, "cannot write the output"):
         path.parent.mkdir(parents=True, exist_ok=True)
         for attempts_left in reversed(range(_ATTEMPTS)):
@@ -35,7 +41,7 @@ def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
             temporary.touch()
             try:
                 write(temporary)
-                os.replace(temporary, path)
+                _finish(temporary, path)
                 break
             except OSError:
                 if temporary.exists() or not attempts_left:
@@ -43,6 +49,17 @@ def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
             finally:
                 temporary.unlink(missing_ok=True)
     sweep(path)
+
+
+def _finish(temporary: Path, path: Path) -> None:
+    if path.suffix == ".gz":
+        with open(temporary, "rb") as plain:
+            temporary.unlink()
+            with gzip.open(temporary, "wb", compresslevel=6) as packed:
+                shutil.copyfileobj(plain, packed)
+    with open(temporary, "rb") as stream:
+        os.fsync(stream.fileno())  # Or a crash could leave the new name on a file of zeros.
+    os.replace(temporary, path)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -1,21 +1,25 @@
 """A coadd's LAE catalog on disk, and the header that says what it was made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..datamodel.catalog import ALGORITHM_VERSION, CATALOG, FORMAT_VERSION, LAE_PRIOR
-from ..datamodel.columns import Column, column_names, dtype_of
+from ..datamodel.catalog import ALGORITHM_VERSION, CATALOG, FORMAT_VERSION
+from ..datamodel.columns import Column, column_names, dtype_of, empty_table
+from ..datamodel.format1 import format_1_columns
 from ..errors import LaeError
-from .fits import Cards, FitsFile, TableHdu, identity, write_tables
+from ..scope import DEFAULT_SCOPE, Scope
+from .fits import Cards, FitsFile, TableHdu, write_tables
+from .identity import identity, is_same_file
 
 if TYPE_CHECKING:  # The merge has no need of torch.
     from ..model.model import Model
 
 HDU = "LAE"
-_NO_FILE = "none"
+NO_FILE = "none"
 #: The header keyword and comment of each of a model's thresholds.
 THRESHOLD_CARDS = {
     "gate_snr": ("GATESNR", "Least matched-filter S/N"),
@@ -25,10 +29,15 @@ THRESHOLD_CARDS = {
     "civ_sigmas": ("CIVSIGMA", "... by this many standard deviations"),
     "maybe_agn": ("MAYBEAGN", "Chance of an AGN that sets MAYBE_AGN"),
 }
+SCOPE_CARDS = {
+    "LAEPRIOR": "LAE_PROB is for this share of LAEs",
+    "ZMIN": "Lowest redshift at which Lya was sought",
+    "ZMAX": "Highest redshift at which Lya was sought",
+}
 MODEL_CARDS = {
     "MODEL": "Model file",
     "MODELSUM": "SHA-256 of the model, first half",
-    "LAEPRIOR": "LAE_PROB is for this share of LAEs",
+    "LAEPRIOR": SCOPE_CARDS["LAEPRIOR"],
     **dict(THRESHOLD_CARDS.values()),
 }
 
@@ -37,40 +46,66 @@ MODEL_CARDS = {
 class Provenance:
     """All that a catalog depends on. It is current while these stay the same."""
 
-    coadd: str
+    coadd: str  #: This and ``redrock`` are identities: compare them with :meth:`changed_input`.
     redrock: str
     model: str
     selection: str
     algorithm: int = ALGORITHM_VERSION
+    scope: Scope = DEFAULT_SCOPE
+    redshifts: str = NO_FILE  #: A hash of the table of ``--redshifts``.
 
     @classmethod
     def of_files(
         cls, coadd: Path, redrock: Path | None, model: str, selection: str
     ) -> "Provenance":
-        return cls(identity(coadd), identity(redrock) if redrock else _NO_FILE, model, selection)
+        return cls(identity(coadd), identity(redrock) if redrock else NO_FILE, model, selection)
 
     @classmethod
     def of_header(cls, header: dict[str, Any]) -> "Provenance":
         coadd, redrock, model, selection = (
             str(header.get(name)) for name in ("COADDID", "RRID", "MODELSUM", "SELECT")
         )
-        return cls(coadd, redrock, model, selection, header.get("LAEALGO", 0))
+        algorithm, redshifts = header.get("LAEALGO", 0), str(header.get("ZLISTSUM", NO_FILE))
+        return cls(coadd, redrock, model, selection, algorithm, scope_of_header(header), redshifts)
+
+    def changed_input(self, coadd: Path | None, redrock: Path | None) -> Path | None:
+        """The first of these files that is neither the one searched nor a copy of it."""
+        for path, recorded in ((coadd, self.coadd), (redrock, self.redrock)):
+            if path and not is_same_file(path, recorded):
+                return path
+        return None
 
     def cards(self) -> Cards:
         return {
             "LAEALGO": (self.algorithm, "Algorithm version"),
-            "COADDID": (self.coadd, "Coadd's bytes and mtime in ns"),
-            "RRID": (self.redrock, "Redrock file's bytes and mtime"),
+            "COADDID": (self.coadd, "Bytes, mtime, hash"),
+            "RRID": (self.redrock, "Bytes, mtime, hash"),
             "MODELSUM": (self.model, MODEL_CARDS["MODELSUM"]),
             "SELECT": (self.selection, "Target selection"),
+            "ZLISTSUM": (self.redshifts, "Hash of the --redshifts table"),
+            **scope_cards(self.scope),
         }
 
 
-def model_cards(model: "Model") -> Cards:
-    """The header keywords that name a model and its thresholds."""
+def model_cards(model: "Model", scope: Scope = DEFAULT_SCOPE) -> Cards:
+    """The header keywords that name a model, its thresholds and what it was asked."""
     values = {card: getattr(model.thresholds, name) for name, (card, _) in THRESHOLD_CARDS.items()}
-    values |= {"MODEL": model.name, "MODELSUM": model.checksum, "LAEPRIOR": LAE_PRIOR}
-    return {card: (values[card], comment) for card, comment in MODEL_CARDS.items()}
+    values |= {"MODEL": model.name, "MODELSUM": model.checksum, "LAEPRIOR": scope.lae_share}
+    cards = {card: (values[card], comment) for card, comment in MODEL_CARDS.items()}
+    return {**cards, **scope_cards(scope)}
+
+
+def scope_cards(scope: Scope) -> Cards:
+    values = (scope.lae_share, *scope.zrange)
+    return {card: (value, about) for (card, about), value in zip(SCOPE_CARDS.items(), values)}
+
+
+def scope_of_header(header: Mapping[str, Any]) -> Scope:
+    """The scope that a header records. Format 1 knew only the default range."""
+    share, *zrange = (
+        header.get(card, default) for card, (default, _) in scope_cards(DEFAULT_SCOPE).items()
+    )
+    return Scope(share, (zrange[0], zrange[1]))
 
 
 def write_catalog(path: Path, catalog: np.ndarray, cards: Cards) -> None:
@@ -78,12 +113,25 @@ def write_catalog(path: Path, catalog: np.ndarray, cards: Cards) -> None:
 
 
 def read_table(file: FitsFile, hdu: str, columns: tuple[Column, ...], what: str) -> np.ndarray:
-    """One of our tables, with exactly ``columns``."""
-    table = file.table(hdu, what)
-    missing = [column.name for column in columns if column.name not in column_names(table)]
-    if missing:
-        raise LaeError(f"{file.path}: not {what}: {hdu} has no column {missing[0]}")
-    return table[[column.name for column in columns]].astype(dtype_of(columns))
+    """One of our tables, with exactly ``columns``. Those later than its format are unmeasured."""
+    stored = file.table(hdu, what)
+    present = [column.name for column in columns if column.name in column_names(stored)]
+    if len(present) == len(columns):
+        return stored[present].astype(dtype_of(columns))
+    # A table that a user saved has the keyword in its own header, if anywhere.
+    version = file.header(hdu).get("LAEFMT") or file.header().get("LAEFMT") or 1
+    for name in (column.name for column in columns):
+        if name not in present and (version != 1 or name in format_1_columns(hdu)):
+            raise LaeError(f"{file.path}: not {what}: {hdu} has no column {name}")
+    table = empty_table(columns, len(stored))
+    table[present] = stored[present]
+    return table
+
+
+def check_sums(file: FitsFile, hdu: str = HDU) -> None:
+    """Refuse a table whose data no longer match their checksum."""
+    if not file.sums_right(hdu):
+        raise LaeError(f"{file.path}: damaged: the data of {hdu} do not match their checksum")
 
 
 def read_header(file: FitsFile, hdu: str = HDU, what: str = "an LAE catalog") -> dict[str, Any]:

@@ -72,6 +72,9 @@ class Coadd(FitsFile):
     def resolution(self, arm: str, rows: np.ndarray) -> np.ndarray | None:
         return self._read(f"{arm}_RESOLUTION", rows) if f"{arm}_RESOLUTION" in self else None
 
+    def prefetch(self, rows: np.ndarray) -> None:
+        pass
+
     def _check_arm(self, arm: str) -> None:
         for part in _PARTS:
             name = f"{arm}_{part}"

@@ -2,6 +2,7 @@
 
 import errno
 import gzip
+import hashlib
 import os
 import re
 import shutil
@@ -12,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, TypeVar
 
 import fitsio
 import numpy as np
@@ -21,10 +22,11 @@ from desiutil.depend import add_dependencies
 from ..datamodel.catalog import FORMAT_VERSION
 from ..datamodel.columns import Column, dtype_of
 from ..errors import LaeError, blaming
-from .atomic import write_atomically
+from .atomic import GZIP_MAGIC, write_atomically
 
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
+Opened = TypeVar("Opened", bound="FitsFile")
 _DEPENDENCIES = (
     "desi_lae_afterburner", "numpy", "astropy", "fitsio",
     "numba", "torch", "desiutil", "desispec",
@@ -45,8 +47,8 @@ class FitsFile:
         with ExitStack() as stack:
             with blaming(path, "cannot read the file", EOFError, zlib.error):
                 stream: IO[bytes] = stack.enter_context(open(path, "rb"))
-                self.identity = _identity(os.fstat(stream.fileno()))
-                if path.suffix == ".gz":  # CFITSIO would hold all of it in memory.
+                self._status = os.fstat(stream.fileno())
+                if os.pread(stream.fileno(), 2, 0) == GZIP_MAGIC:  # CFITSIO would unpack to memory.
                     packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())
                     shutil.copyfileobj(gzip.GzipFile(fileobj=packed), stream, 1 << 20)
                     stream.flush()
@@ -63,7 +65,7 @@ class FitsFile:
                 )
             self._cleanup = stack.pop_all()
 
-    def __enter__(self) -> Self:
+    def __enter__(self: Opened) -> Opened:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -71,6 +73,42 @@ class FitsFile:
 
     def __contains__(self, name: str) -> bool:
         return name.lower() in self.hdus.hdu_map
+
+    @property
+    def identity(self) -> str:
+        """See :mod:`.identity`."""
+        return f"{self._status.st_size} {self._status.st_mtime_ns} {self.fingerprint()}".strip()
+
+    def fingerprint(self) -> str:
+        """A hash of the headers, or "" unless they hold checksums of all the data.
+
+        A FITS checksum is blind to the order of rows, so each HDU's first data are hashed too.
+        """
+        digest = hashlib.sha256()
+        for hdu in self.hdus:
+            start, data, end = hdu.get_offsets().values()
+            content = os.pread(self.descriptor, min(data + 2880, end) - start, start)
+            if end > data and b"DATASUM = " not in content:
+                return ""
+            digest.update(content)
+        return digest.hexdigest()[:16]
+
+    def sums_right(self, hdu: str | int, with_header: bool = False) -> bool:
+        """Whether an HDU's data, and perhaps its header too, match the checksums that it has."""
+        start, data, end = self.hdus[hdu].get_offsets().values()
+        header = self.header(hdu)
+        if with_header and "CHECKSUM" in header:
+            return self._sum(start, end) == 0
+        return (
+            "DATASUM" not in header or self._sum(data, end) == int(header["DATASUM"]) % 0xFFFFFFFF
+        )
+
+    def _sum(self, start: int, stop: int) -> int:
+        total = 0
+        for at in range(start, stop, 1 << 22):
+            block = os.pread(self.descriptor, min(1 << 22, stop - at), at)
+            total += int(np.frombuffer(block, ">u4").sum(dtype=np.uint64))
+        return total % 0xFFFFFFFF
 
     def header(self, hdu: str | int = 0) -> dict[str, Any]:
         with blaming(self.path, "damaged header", ValueError):
@@ -93,16 +131,6 @@ class FitsFile:
             return np.zeros(hdu.get_nrows(), [])
         with blaming(self.path, f"cannot read {name}", ValueError):
             return hdu.read(columns=columns, upper=True, trim_strings=True, **options)
-
-
-def identity(path: Path) -> str:
-    """A file's size and modification time, which change when it is remade."""
-    with blaming(path, "cannot read the file"):
-        return _identity(path.stat())
-
-
-def _identity(status: os.stat_result) -> str:
-    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 @dataclass

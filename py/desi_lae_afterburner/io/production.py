@@ -1,20 +1,19 @@
 """Where a production keeps its coadds, and where their catalogs go."""
 
 import os
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LaeError
 
 GROUPINGS = ("healpix", "uniqpix", "tile")
-_FOLDERS = {"healpix": "healpix", "uniqpix": "spectra", "tile": "tiles/cumulative"}
+TOP_FOLDERS = {"healpix": "healpix", "uniqpix": "spectra", "tile": "tiles/cumulative"}
+PIXELS_PER_FOLDER = 100
 
 
 @dataclass(frozen=True, order=True)
-class Unit:
-    """What one coadd covers: a pixel of a survey and program, or a petal of a tile on a night."""
+class CoaddKey:
+    """What names one coadd: a pixel of a survey and program, or a petal of a tile on a night."""
 
     grouping: str
     number: int
@@ -22,6 +21,9 @@ class Unit:
     program: str = ""
     night: int = -1
     petal: int = -1
+
+
+Unit = CoaddKey
 
 
 @dataclass(frozen=True)
@@ -44,68 +46,52 @@ class Production:
                 f"cannot find the production: set ${needed}, or give --specprod a path such as "
                 f"./{specprod or 'NAME'}"
             ) from None
-        if not root.is_dir():
+        if not os.path.isdir(root):
             raise LaeError(f"{root}: no such production")
         return cls(root, outdir or root)
 
-    def coadd(self, unit: Unit) -> Path:
-        """A unit's coadd, whether or not it exists."""
-        from desispec.io import findfile
-
-        if unit.grouping == "uniqpix":  # The released findfile does not know them.
-            name = f"coadd-{unit.survey}-{unit.program}-{unit.number}.fits"
-            return plain_or_gzipped(self._folder(unit) / name)
-        if unit.grouping == "healpix":
-            where = {"healpix": unit.number, "survey": unit.survey, "faprogram": unit.program}
-        else:
-            where = {"tile": unit.number, "night": unit.night, "spectrograph": unit.petal}
-        group = "healpix" if unit.grouping == "healpix" else "cumulative"
-        path = findfile("coadd", groupname=group, specprod_dir=str(self.root), **where)
-        return plain_or_gzipped(self._folder(unit) / Path(path).name)
+    def coadd(self, key: CoaddKey) -> Path:
+        """A key's coadd, whether or not it exists."""
+        return plain_or_gzipped(self.root / _place(key))
 
     def catalog(self, coadd: Path) -> Path:
         """Where a coadd's LAE catalog belongs."""
         return self.outdir / sibling(coadd, "lae").relative_to(self.root)
 
-    def units(
-        self, grouping: str, numbers: Sequence[int] | None, survey: str = "*", program: str = "*"
-    ) -> list[Unit]:
-        """The units with the given numbers, or all on disk. A tile's are of its last night."""
+    def units(self, grouping, numbers, survey="*", program="*"):  # type: ignore[no-untyped-def]
+        from .listing import list_pixels, list_tiles
+
         if grouping == "tile":
-            tiles = _numbered(self.root / _FOLDERS["tile"]) if numbers is None else numbers
-            return [unit for tile in dict.fromkeys(tiles) for unit in self.petals(tile)]
-        if numbers is not None:
-            return [Unit(grouping, number, survey, program) for number in dict.fromkeys(numbers)]
-        found = [
-            Unit(grouping, number, folder.parent.parent.name, folder.parent.name)
-            for folder in (self.root / _FOLDERS[grouping]).glob(f"{survey}/{program}/*/")
-            for number in _numbered(folder)
-        ]
-        return sorted(unit for unit in found if _has_inputs(self._folder(unit)))
+            return list_tiles(self, numbers).keys
+        return list_pixels(
+            self, grouping, numbers, *("all" if n == "*" else n for n in (survey, program))
+        ).keys
 
     def all_coadds(self) -> list[Path]:
-        """The coadds of the first grouping that has any. The others hold the same spectra."""
-        for grouping in GROUPINGS:
-            if found := [
-                path for path in map(self.coadd, self.units(grouping, None)) if path.exists()
-            ]:
-                return found
-        raise LaeError(f"{self.root}: no coadds in this production")
+        from .listing import all_coadds
 
-    def petals(self, tile: int, night: int | None = None) -> list[Unit]:
-        """A tile's petals on ``night``, or its last. A tile with none gives one missing unit."""
-        nights = _numbered(self.root / _FOLDERS["tile"] / str(tile))
-        unit = Unit("tile", tile, night=night or max(nights, default=0))
-        pattern = re.compile(rf"(?:coadd|redrock)-(\d)-{tile}-thru{unit.night}\.fits(?:\.gz)?")
-        matches = [pattern.fullmatch(name) for name in _names(self._folder(unit))]
-        petals = sorted({int(match[1]) for match in matches if match})
-        return [replace(unit, petal=petal) for petal in petals or [0]]
+        return all_coadds(self)
 
-    def _folder(self, unit: Unit) -> Path:
-        top = self.root / _FOLDERS[unit.grouping]
-        if unit.grouping == "tile":
-            return top / str(unit.number) / str(unit.night)
-        return top / unit.survey / unit.program / str(unit.number // 100) / str(unit.number)
+    def petals(self, tile: int, night: int | None = None) -> list[CoaddKey]:
+        from .listing import list_tiles
+
+        return list_tiles(self, [tile], nights=night and [night]).keys  # type: ignore[arg-type]
+
+
+def _place(key: CoaddKey) -> Path:
+    """A coadd's path within any production."""
+    from desispec.io import findfile
+
+    if key.grouping == "uniqpix":  # The released findfile does not know them.
+        folder = (key.survey, key.program, str(key.number // PIXELS_PER_FOLDER), str(key.number))
+        name = f"coadd-{key.survey}-{key.program}-{key.number}.fits"
+        return Path(TOP_FOLDERS["uniqpix"], *folder, name)
+    if key.grouping == "healpix":
+        where = {"healpix": key.number, "survey": key.survey, "faprogram": key.program}
+    else:
+        where = {"tile": key.number, "night": key.night, "spectrograph": key.petal}
+    # Given the real root, findfile would refuse a gzipped coadd, or move to a read-only mount.
+    return Path(findfile("coadd", specprod_dir=os.devnull, **where)).relative_to(os.devnull)
 
 
 def sibling(coadd: Path, prefix: str) -> Path:
@@ -123,18 +109,5 @@ def beside(coadd: Path, prefix: str) -> Path:
 
 def plain_or_gzipped(path: Path) -> Path:
     """``path``, unless only a gzipped copy exists."""
-    packed = path.with_name(f"{path.name}.gz")
-    return packed if not os.path.exists(path) and os.path.exists(packed) else path
-
-
-def _names(folder: Path) -> list[str]:
-    return os.listdir(folder) if folder.is_dir() else []
-
-
-def _numbered(folder: Path) -> list[int]:
-    return sorted(int(name) for name in _names(folder) if name.isdecimal())
-
-
-def _has_inputs(folder: Path) -> bool:
-    """A pixel whose redrock file has lost its coadd is a failure, not an absence."""
-    return any(name.startswith(("coadd-", "redrock-")) for name in _names(folder))
+    packed = f"{path}.gz"
+    return Path(packed) if not os.path.exists(path) and os.path.exists(packed) else path

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._version import __version__
 from ..errors import LaeError
+from ..scope import DEFAULT_SHARE, DEFAULT_ZRANGE, WIDEST_ZRANGE, Scope
 
 Options = argparse.Namespace | Sequence[str] | None
 
@@ -50,6 +51,32 @@ def add_labels(parser: argparse.ArgumentParser) -> None:
 
 def add_model(parser: argparse.ArgumentParser, role: str = "a model from desi_lae_train") -> None:
     parser.add_argument("--model", type=Path, help=f"{role} (default: the one in the package)")
+
+
+def add_scope(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--lae-share",
+        type=float,
+        default=DEFAULT_SHARE,
+        metavar="F",
+        help="the share of searched targets expected to be LAEs within --zrange; "
+        "LAE_PROB and the cuts follow it (default %(default)s)",
+    )
+    parser.add_argument(
+        "--zrange",
+        type=float,
+        nargs=2,
+        default=DEFAULT_ZRANGE,
+        metavar=("ZMIN", "ZMAX"),
+        help="where Lyman alpha is sought: any part of {}-{} (default {} {})".format(
+            *WIDEST_ZRANGE, *DEFAULT_ZRANGE
+        ),
+    )
+
+
+def scope_of(args: argparse.Namespace) -> Scope:
+    """The scope that the options of :func:`add_scope` ask for."""
+    return Scope(args.lae_share, args.zrange)
 
 
 def at_least(least: int, most: int | None = None) -> Callable[[str], int]:
