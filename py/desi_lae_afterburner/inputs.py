@@ -189,9 +189,7 @@ def _band(wave: Any, flux: Any, ivar: Any, mask: Any = None, diagonals: Any = No
         raise LaeError(f"spectra: flux has shape {flux.shape}, for {wave.shape[-1]} wavelengths")
     if np.ptp(wave, axis=0).max() > _GRID_TOLERANCE:
         raise LaeError("spectra: their wavelength grids differ, so not all are DESI's")
-    if mask is not None:
-        mask = np.atleast_2d(np.asarray(mask))
-        mask = mask if mask.dtype.kind in "iu" and mask.itemsize <= 4 else mask != 0
+    mask = None if mask is None else np.atleast_2d(np.asarray(mask))
     if diagonals is not None:
         diagonals = np.ma.filled(diagonals, 0)
         diagonals = diagonals[None] if diagonals.ndim == 2 else diagonals
@@ -206,8 +204,8 @@ def _on_grid(band: _Band) -> tuple[str, _Band]:
     expected = WAVE[max(start, 0) : max(start + size, 0)]
     if len(expected) != size or not np.abs(band.wave - expected).max() < _GRID_TOLERANCE:
         raise LaeError(
-            f"spectra: the wavelength grid ({size} pixels, {band.wave[0]:.1f}-{band.wave[-1]:.1f} A)"
-            f" is not part of DESI's ({WAVE[0]:.0f}-{WAVE[-1]:.0f} A in steps of {STEP} A)"
+            f"spectra: the wavelength grid ({size} pixels from {band.wave[0]:.1f} A) "
+            f"is not part of DESI's ({WAVE[0]:.0f}-{WAVE[-1]:.0f} A in steps of {STEP} A)"
         )
     name, arm = next(
         (name, arm) for name, arm in ARMS.items() if 0 <= start - arm.start <= arm.size - size

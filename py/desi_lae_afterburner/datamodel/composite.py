@@ -7,4 +7,10 @@ COMPOSITE = (
     Column("FLUX", "f4", "Mean normalised flux density", detail="Its unit depends on NORM"),
     Column("FLUX_IVAR", "f4", "Inverse variance of FLUX, from the bootstrap"),
     Column("NSPEC", "i4", "Number of spectra with data here"),
+    Column(
+        "NCLIPPED",
+        "i4",
+        "Number of spectra left out here",
+        detail="Each would have made a line that the others lack",
+    ),
 )

@@ -7,11 +7,14 @@ from ..datamodel.columns import DENSITY_UNIT, empty_table
 from ..datamodel.composite import COMPOSITE
 from ..grid import STEP, WAVE, WAVE_MIN
 from ..jit import kernel
+from ..lines import LYA
 from ..measure.derived import log_dust_transmission, usable_ebv
 from ..spectra import Block
+from .outliers import lone_lines
 
-REST_MIN, REST_STEP = 780.0, 0.25
-REST_WAVE = np.arange(REST_MIN, 3330, REST_STEP)
+# In Å: the whole grid, wherever on it Lyman alpha lies, in bins of about one pixel at z = 2.
+REST_MIN, REST_MAX, REST_STEP = 440.0, 3330.0, 0.25
+REST_WAVE = np.arange(REST_MIN, REST_MAX, REST_STEP)
 RESAMPLES = 500
 #: Each way to normalise: the column to divide by, and the unit of the result.
 NORMS = {
@@ -23,6 +26,10 @@ NORMS = {
 # Beyond this many spectra, the bootstrap draws random groups of them: the variance is the same.
 _MOST_GROUPS = 1000
 _LEAST_NORM_SNR, _EQUAL_WEIGHT_SNR = 2.0, 10.0
+_CONTINUUM_WAVE = 1322.0  # The middle of LYA_CONT's band, in rest-frame Å.
+# A pixel counts in full down to this share of its spectrum's mean ivar: twice the usual noise.
+_FULL_WEIGHT_SHARE = 0.25
+_TINY = 1e-30
 _DEPTH_PER_EBV = (-np.log(10) * log_dust_transmission(WAVE, np.ones(1))).astype(np.float32)
 
 
@@ -38,10 +45,9 @@ def normalisation(
         return 1 + z, np.ones(len(z))
     snr = candidates[column] * np.sqrt(candidates[f"{column}_IVAR"])
     usable = snr > _LEAST_NORM_SNR
-    wave = candidates["LINE_WAVE"] * (1 if norm == "lya" else 1.09)
-    level = np.where(usable, candidates[column], 1) / 10 ** log_dust_transmission(
-        wave, candidates["EBV"]
-    )
+    wave = (1 + z) * (LYA if norm == "lya" else _CONTINUUM_WAVE)
+    transmission = 10 ** log_dust_transmission(wave, candidates["EBV"])
+    level = np.where(usable, candidates[column], 1) / transmission
     # A rest-frame Å spans 1 + z observed ones; a ratio of two flux densities needs no such factor.
     scale = (1 + z if norm == "lya" else 1) / level
     return scale, usable * snr**2 / (snr**2 + _EQUAL_WEIGHT_SNR**2)
@@ -53,8 +59,9 @@ class Composite:
     def __init__(self, size: int, rng: Generator) -> None:
         self._rng = rng
         self._groups = rng.permutation(size) % _MOST_GROUPS
-        self._sums = np.zeros((2, min(size, _MOST_GROUPS), len(REST_WAVE)), np.float32)
-        self._counts = np.zeros(len(REST_WAVE), np.int32)
+        shape = (min(size, _MOST_GROUPS), len(REST_WAVE))
+        self._sums = np.zeros((2, *shape), np.float32)  # Of weighted flux, and of weights.
+        self._counts = np.zeros(shape, np.uint16)
         self.size = 0
 
     def add(
@@ -64,37 +71,36 @@ class Composite:
         factor = np.exp(np.outer(usable_ebv(ebv).astype(np.float32), _DEPTH_PER_EBV))
         factor *= scale[:, None].astype(np.float32)
         groups = self._groups[self.size : self.size + len(z)]
-        _accumulate(
-            block.flux * factor,
-            block.ivar,
-            z,
-            weight.astype(float),
-            groups,
-            self._sums,
-            self._counts,
-        )
+        flux, weight = block.flux * factor, weight.astype(float)
+        _accumulate(flux, block.ivar, z, weight, groups, self._sums, self._counts)
         self.size += len(z)
 
-    def table(self) -> np.ndarray:
-        """The mean and its bootstrap error, over the wavelengths that any spectrum covers."""
-        (flux, weight), ngroups = self._sums, self._sums.shape[1]
-        draws = self._rng.multinomial(ngroups, np.full(ngroups, 1 / ngroups), RESAMPLES).astype(
-            np.float32
-        )
-        covered = np.flatnonzero(self._counts)
+    def table(self, clip: bool = True) -> np.ndarray:
+        """The mean and its error, where any spectrum has data. Call it once: it clips in place."""
+        covered = np.flatnonzero(self._counts.any(axis=0))
         span = slice(covered[0], covered[-1] + 1) if len(covered) else slice(0)
-        tops, bottoms = draws @ flux[:, span], draws @ weight[:, span]
-        mean = flux[:, span].sum(axis=0) / np.maximum(weight[:, span].sum(axis=0), 1e-30)
-        deviations = np.where(bottoms > 0, tops / np.maximum(bottoms, 1e-30) - mean, 0).astype(
-            float
-        )
-        variance = (deviations**2).sum(axis=0) / np.maximum((bottoms > 0).sum(axis=0), 1)
-        table = empty_table(COMPOSITE, len(mean))
-        table["WAVE"], table["FLUX"], table["NSPEC"] = REST_WAVE[span], mean, self._counts[span]
+        (flux, weight), counts = self._sums[:, :, span], self._counts[:, span]
+        table = empty_table(COMPOSITE, counts.shape[1])
+        for group, bins in lone_lines(flux, weight) if clip and self.size > 1 else []:
+            table["NCLIPPED"][bins] += counts[group, bins]
+            flux[group, bins] = weight[group, bins] = counts[group, bins] = 0
+        mean = flux.sum(axis=0) / np.maximum(weight.sum(axis=0), _TINY)
+        table["WAVE"], table["FLUX"], table["NSPEC"] = REST_WAVE[span], mean, counts.sum(axis=0)
+        variance = _bootstrap_variance(self._rng, flux, weight, mean)
         # A bootstrap of n items finds (n - 1) / n of the variance, and so none at all of one.
         known = (table["NSPEC"] > 1) & (variance > 0)
         table["FLUX_IVAR"][known] = (1 - 1 / table["NSPEC"][known]) / variance[known]
         return table
+
+
+def _bootstrap_variance(
+    rng: Generator, flux: np.ndarray, weight: np.ndarray, mean: np.ndarray
+) -> np.ndarray:
+    groups = len(flux)
+    draws = rng.multinomial(groups, np.full(groups, 1 / groups), RESAMPLES).astype(np.float32)
+    tops, bottoms = draws @ flux, draws @ weight
+    deviations = np.where(bottoms > 0, tops / np.maximum(bottoms, _TINY) - mean, 0).astype(float)
+    return (deviations**2).sum(axis=0) / np.maximum((bottoms > 0).sum(axis=0), 1)
 
 
 @kernel
@@ -114,7 +120,7 @@ def _accumulate(
         f, w = flux[row], ivar[row]
         # Pixels count equally unless they are noisier than usual: weighting by ivar itself would
         # eat into bright lines, whose own photons raise their variance.
-        usual = 0.25 * w.sum() / max(np.count_nonzero(w), 1)
+        usual = _FULL_WEIGHT_SHARE * w.sum() / max(np.count_nonzero(w), 1)
         a, b, c = 0.0, 0.0, 0.0
         for i in range(npix):
             a, b, c = a + f[i], b + (w[i] > 0), c + min(w[i], usual)
@@ -123,7 +129,7 @@ def _accumulate(
         width = REST_STEP * (1 + z[row]) / STEP
         origin = ((REST_MIN - REST_STEP / 2) * (1 + z[row]) - WAVE_MIN) / STEP + 0.5
         first = max(int(np.ceil(-origin / width)), 0)
-        last = min(int((npix - origin) / width), len(counts))
+        last = min(int((npix - origin) / width), counts.shape[1])
         totals, weights = sums[0, groups[row]], sums[1, groups[row]]
         for k in range(first, last + 1):
             edge = min(max(origin + k * width, 0.0), npix)
@@ -136,5 +142,5 @@ def _accumulate(
                 share = weight[row] * (c2 - c) / (usual * width)
                 totals[k - 1] += share * (a2 - a) / (b2 - b)
                 weights[k - 1] += share
-                counts[k - 1] += 1
+                counts[groups[row], k - 1] += 1
             a, b, c = a2, b2, c2
