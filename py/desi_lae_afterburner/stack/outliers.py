@@ -1,22 +1,24 @@
 """Finding where one spectrum would make a line in a composite: a cosmic ray, a second galaxy.
 
 Sigma clipping would also cut into real lines, whose strength varies from source to source. So a
-spectrum is left out only where it has a clear line and all the others together have none.
+spectrum is left out only where it has a clear line and the others together have none.
 """
-
-from collections.abc import Iterator
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from ..jit import kernel
 
-_WIDTHS = (3, 9, 27)  # In bins: from a cosmic ray to an active nucleus's line.
+#: Widths in bins, from a cosmic ray to an active nucleus's line. With each, the variance of such a
+#: sum over white noise's: neighboring bins share pixels, and the continuum is itself uncertain.
+_WIDTHS = {3: 1.6, 9: 2.1, 27: 2.6}
 _BLOCK = 128  # The bins that share one continuum level and one noise level.
-_OWN_SNR = 4.5  # A clear line, among the thousands of places in one spectrum.
+_OWN_SNR = 4.0  # A clear line, among the thousands of places in one spectrum.
 _VISIBLE_SNR = 1.0  # Against the others' noise: a weaker line makes no feature in the composite.
-_SHARED_SNR = 3.0  # The others have the line too.
-_CORRELATION = 1.4  # Neighboring bins share pixels, which raises the variance of their sum.
+# The others share a line if their S/N reaches the first number and the line's own, or the second.
+_SHARED_SNR, _SURELY_SHARED_SNR = 3.0, 5.0
+# Among more spectra than this, two stray lines may well coincide, so it takes three to share one.
+_FEW = 10
 _SIGMA_PER_MAD = 1.4826
 _ROUNDING = 1e-3  # The least noise, as a share of the continuum.
 
@@ -24,42 +26,66 @@ _ROUNDING = 1e-3  # The least noise, as a share of the continuum.
 def lone_lines(flux: np.ndarray, weight: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Each row that alone has a line, and the bins that hold it. ``flux`` is times ``weight``."""
     levels, variances = _block_statistics(flux, weight)
+    blocks = np.arange(flux.shape[1]) // _BLOCK
+    all_variance = np.zeros(flux.shape[1], np.float32)
+    for row, variance in enumerate(variances):
+        all_variance += (weight[row] > 0) * variance[blocks]
 
-    def rows() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for row, (level, variance) in enumerate(zip(levels, variances)):
-            yield flux[row] - weight[row] * spread(level), (weight[row] > 0) * spread(variance)
+    def lines(row: int) -> np.ndarray:
+        return _summed(flux[row] - weight[row] * levels[row, blocks])
 
-    def spread(by_block: np.ndarray) -> np.ndarray:
-        return np.repeat(by_block, _BLOCK)[: flux.shape[1]]
+    def others_noise(row: int) -> np.ndarray:
+        return np.sqrt(np.maximum(all_variance - (weight[row] > 0) * variances[row, blocks], 0))
 
-    totals = np.zeros((2, flux.shape[1]))
-    for own in rows():
-        totals += own
-    found = ((row, _lone_bins(*own, *totals)) for row, own in enumerate(rows()))
+    def clear(row: int, own: np.ndarray) -> np.ndarray:
+        least = _OWN_SNR * np.sqrt(variances[row])[blocks]
+        return (np.abs(own) > np.maximum(least, _VISIBLE_SNR * others_noise(row))) & (least > 0)
+
+    tally, suspects = _Tally(flux.shape[1]), []
+    for row in range(len(flux)):
+        tally.add(own := lines(row))
+        if clear(row, own).any():
+            suspects.append(row)
+    found, many = [], np.count_nonzero(weight, axis=0) > _FEW
+    for row in suspects:
+        own, noise = lines(row), others_noise(row)
+        needed = np.clip(np.abs(own), _SHARED_SNR * noise, _SURELY_SHARED_SNR * noise)
+        others = tally.total - own - many * tally.strongest_but(own)
+        shared = (np.abs(others) > needed + _ROUNDING * np.abs(own)).any(axis=0)
+        found.append((row, _with_wings(clear(row, own) & ~shared, ~shared)))
     return [(row, bins) for row, bins in found if len(bins)]
 
 
-def _lone_bins(
-    line: np.ndarray, variance: np.ndarray, all_lines: np.ndarray, all_variance: np.ndarray
-) -> np.ndarray:
-    """Where one row's continuum-free flux has a peak or a dip that the other rows lack."""
-    others_noise = np.sqrt(_CORRELATION * np.maximum(all_variance - variance, 0))
-    least = np.maximum(_OWN_SNR * np.sqrt(_CORRELATION * variance), _VISIBLE_SNR * others_noise)
-    own = _summed(line)
-    lone = np.zeros(len(line), bool)
-    if not (np.abs(own) > least).any():
-        return np.flatnonzero(lone)
-    others = _summed(all_lines - line)
-    for sign in (1, -1):
-        shared = (sign * others > _SHARED_SNR * others_noise + np.abs(own) * _ROUNDING).any(axis=0)
-        for width, clear in zip(_WIDTHS, (sign * own > least) & (variance > 0) & ~shared):
-            lone |= maximum_filter1d(clear, width + 2) & ~shared  # With the line's wings.
-    return np.flatnonzero(lone)
+class _Tally:
+    """For each width and bin, the sum of all rows' lines, and the two strongest of them."""
+
+    def __init__(self, size: int) -> None:
+        self.total, self._first, self._second = np.zeros((3, len(_WIDTHS), size), np.float32)
+
+    def add(self, lines: np.ndarray) -> None:
+        self.total += lines
+        np.copyto(self._second, lines, where=np.abs(lines) > np.abs(self._second))
+        swap = np.abs(self._second) > np.abs(self._first)
+        self._first[swap], self._second[swap] = self._second[swap], self._first[swap]
+
+    def strongest_but(self, lines: np.ndarray) -> np.ndarray:
+        return np.where(lines == self._first, self._second, self._first)
 
 
 def _summed(values: np.ndarray) -> np.ndarray:
-    """Running sums of each width, scaled so that white noise keeps its size."""
-    return np.array([uniform_filter1d(values, n, mode="constant") * n**0.5 for n in _WIDTHS])
+    """Running sums of each width, scaled so that noise keeps its size."""
+    return np.array(
+        [
+            uniform_filter1d(values, width, mode="constant") * (width / inflation) ** 0.5
+            for width, inflation in _WIDTHS.items()
+        ]
+    )
+
+
+def _with_wings(peaks: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """The allowed bins that lie within the sums marked in ``peaks``, or next to them."""
+    wide = [maximum_filter1d(marks, width + 2) for width, marks in zip(_WIDTHS, peaks)]
+    return np.flatnonzero(np.any(wide, axis=0) & allowed)
 
 
 @kernel
