@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from scipy.optimize import curve_fit
 from scipy.special import ndtr
 
-from desi_lae_afterburner.datamodel.catalog import CATALOG
-from desi_lae_afterburner.datamodel.columns import empty_table
-from desi_lae_afterburner.measure.derived import fill_measured
+from desi_lae_afterburner.measure.derived import measured_columns
 from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line, profile
 from desi_lae_afterburner.measure.lya import MEASUREMENT
-from desi_lae_afterburner.pipeline import search, search_unnamed, start_catalog
+from desi_lae_afterburner.measure.measure import EXPECTED
+from desi_lae_afterburner.pipeline import search, search_unnamed
 from desi_lae_afterburner.simulate.sample import simulate
 from helpers import C_KMS, LSF, LYA, WAVES, gaussian, lae, plain
 
@@ -146,8 +145,7 @@ def test_without_a_continuum_the_equivalent_width_is_a_lower_limit(model):
 def test_luminosity_is_for_planck18_and_corrected_for_dust(model):
     ebv = np.array([0, 0.1, 3, np.nan, -99, 1e30], "f4")
     fibermap = np.rec.fromarrays([np.arange(6), ebv], names="TARGETID,EBV")
-    catalog = start_catalog(fibermap)
-    search(plain([lae(z) for z in np.linspace(2, 3.5, 6)]), fibermap, catalog, model)
+    catalog = search(plain([lae(z) for z in np.linspace(2, 3.5, 6)]), fibermap, model)
     z, transmission = (
         catalog["Z_LYA"],
         dust_transmission(catalog["LINE_WAVE"], np.array([0, 0.1, 3, 0, 0, 0])),
@@ -161,10 +159,10 @@ def test_luminosity_is_for_planck18_and_corrected_for_dust(model):
 
 
 def test_a_line_has_a_luminosity_though_a_trough_cancels_its_box_flux():
-    rows, measured = empty_table(CATALOG, 2), np.zeros(2, MEASUREMENT)
-    rows["LAE_CLASS"], rows["Z_LYA"] = "LAE", 3.0
+    expected, measured = np.zeros(2, EXPECTED), np.zeros(2, MEASUREMENT)
+    expected["wave"] = 4 * LYA
     measured["flux"], measured["box"] = (10, 1), [(100, 1), (-0.5, 1)]
-    fill_measured(rows, measured, np.zeros(2))
+    rows = measured_columns(expected, measured, np.zeros(2))
     assert rows["LYA_BOXFLUX"].tolist() == [100, -0.5]
     assert np.diff(rows["LYA_LOGLUM"]) == pytest.approx([-1], abs=1e-4)
     assert rows["LYA_LOGLUM_ERR"] == pytest.approx([0.004343, 0.04343], rel=1e-3)

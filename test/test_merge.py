@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from desi_lae_afterburner import LaeError, LaeWarn, load_model
 from desi_lae_afterburner.io import spool
+from desi_lae_afterburner.io.model import save_model
 from desi_lae_afterburner.io.production import Unit
 from desi_lae_afterburner.scripts import afterburner, zcatalog
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
@@ -173,8 +174,8 @@ def test_a_target_on_several_tiles_keeps_each_answer(tmp_path):
 
 def test_missing_stale_and_foreign_catalogs_are_listed_or_flagged(production, zpix, tmp_path):
     model, output = load_model(), tmp_path / "out" / "merged.fits"
-    model.thresholds = replace(model.thresholds, min_prob=0.95)
-    (tmp_path / "other.npz").write_bytes(model.to_bytes())
+    model.submodels[0].thresholds = replace(model.thresholds, min_prob=0.95)
+    save_model(tmp_path / "other.npz", model)
     afterburner.main(
         ["--healpix", 10003, "--specprod", production, "--model", tmp_path / "other.npz"]
     )

@@ -23,6 +23,7 @@ from hypothesis import strategies as st
 
 from desi_lae_afterburner import LaeError, __version__, load_model
 from desi_lae_afterburner.io import atomic
+from desi_lae_afterburner.io.model import save_model
 from desi_lae_afterburner.io.production import Unit
 from desi_lae_afterburner.run import job, progress
 from desi_lae_afterburner.run.parallel import balance
@@ -114,8 +115,8 @@ def test_a_rerun_redoes_only_what_is_stale(production, tmp_path):
         file[0].write_key("LAEALGO", 0)
     assert redone() == ["3"]
     model = load_model()
-    model.thresholds = replace(model.thresholds, min_prob=0.95)
-    (tmp_path / "other.npz").write_bytes(model.to_bytes())
+    model.submodels[0].thresholds = replace(model.thresholds, min_prob=0.95)
+    save_model(tmp_path / "other.npz", model)
     for options in (
         ["--overwrite"],
         ["--target_selection", "elg"],

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from scipy.ndimage import median_filter
 
 from desi_lae_afterburner import LaeWarn, load_model
+from desi_lae_afterburner.model.format1 import SPEC
 from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.search import cutouts, gate
+from desi_lae_afterburner.search.continuum import continuum_of
 from desi_lae_afterburner.simulate.sample import MIXES, draw_kinds, simulate
-from desi_lae_afterburner.spectra import ArraySource, read_all
+from desi_lae_afterburner.spectra import ArraySource, read_all, read_span
 from helpers import C_KMS, LYA, WAVES, assert_same, lae, oii_galaxy, plain
 
 
@@ -147,9 +149,10 @@ def test_a_line_cut_by_a_mask_is_flagged(model):
 def test_the_gate_reports_the_matched_filter_snr():
     source = plain([[(3600 + 0.8 * 1000, 60, 30)]], continuum=0, noiseless=True)
     flux, ivar = source.flux["B"], source.ivar["B"]
-    (peak,), has_data = gate.find_peaks(flux, ivar, 5.0)
-    taps = np.exp(-0.5 * ((np.arange(2751) - 1000) / gate.FILTER_SIGMA) ** 2)
-    assert (peak["pixel"], peak["level"], has_data.tolist()) == (1000, 0, [True])
+    gated = gate.find_peaks(read_span(source, np.arange(1), 0, 2751), SPEC, SPEC.waves, 5.0)
+    (peak,) = gated.peaks
+    taps = np.exp(-0.5 * ((np.arange(2751) - 1000) / 1.4) ** 2)
+    assert (peak["pixel"], peak["level"], gated.cell_ivar[0, 0]) == (1000, 0, 32 * 4)
     assert peak["snr"] == pytest.approx(
         flux[0] @ (taps * ivar[0]) / np.sqrt(taps**2 @ ivar[0]), rel=2e-3
     )
@@ -158,9 +161,9 @@ def test_the_gate_reports_the_matched_filter_snr():
 def test_a_cutout_gives_back_the_snr_and_weight_of_faint_pixels():
     source = plain([[(3600 + 0.8 * 1000, 60, 30)]], continuum=0, noiseless=True)
     source.flux["B"][0, 1010:1012], source.ivar["B"][0, 1011:1013] = 0.2, (1, 0)
-    block = read_all(source, np.arange(1))
-    peaks, _ = gate.find_peaks(source.flux["B"], source.ivar["B"], 5.0)
-    _, zooms = cutouts.finder_inputs(block, np.arange(1), peaks)
+    block = read_span(source, np.arange(1), 0, 2751)
+    peaks = gate.find_peaks(block, SPEC, SPEC.waves, 5.0).peaks
+    zooms = cutouts.finder_inputs(block, np.arange(1), peaks, SPEC)["zooms"]
     snr, weight = cutouts.snr_and_weight(torch.from_numpy(zooms[0, 0, 42:45]))
     assert snr.tolist() == pytest.approx([0.4, 0.2, 0], abs=0.01)
     assert weight.tolist() == pytest.approx([1, 0.5, 0], abs=0.01)
@@ -170,7 +173,7 @@ def test_a_cutout_gives_back_the_snr_and_weight_of_faint_pixels():
 def test_the_continuum_is_a_running_median_of_cell_means(seed):
     flux = np.random.default_rng(seed).normal(3, 5, (1, 32 * 40)).astype("f4")
     expected = median_filter(flux.reshape(40, 32).mean(axis=1), 11)
-    assert gate.continuum_of(flux, np.ones_like(flux))[0, ::32][5:-5] == pytest.approx(
+    assert continuum_of(flux, np.ones_like(flux))[0, ::32][5:-5] == pytest.approx(
         expected[5:-5], abs=1e-4
     )
 

@@ -6,7 +6,7 @@ import pytest
 
 from desi_lae_afterburner import LaeError, load_model
 from desi_lae_afterburner.grid import WAVE
-from desi_lae_afterburner.model.model import DEFAULT_MODEL
+from desi_lae_afterburner.io.model import DEFAULT_MODEL
 from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.scripts import simulate as simulate_script
 from desi_lae_afterburner.scripts import train, validate

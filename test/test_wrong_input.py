@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from desi_lae_afterburner import LaeError, load_model
-from desi_lae_afterburner.model.model import DEFAULT_MODEL
+from desi_lae_afterburner.io.model import DEFAULT_MODEL
 from desi_lae_afterburner.scripts import afterburner
 from helpers import beside, command, rewrite, run, search_file
 
@@ -100,7 +100,7 @@ def model_with(**changes):
         (lambda whole: b"", "damaged"),
         (lambda whole: whole[:500_000], "damaged"),
         (lambda whole: whole[:500_000] + b"flip" + whole[500_004:], "damaged"),
-        (lambda whole: model_with(format=2), "newer"),
+        (lambda whole: model_with(format=3), "newer"),
         (lambda whole: model_with(grid={"step": 1.0}), "another wavelength grid"),
     ],
 )

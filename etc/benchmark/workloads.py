@@ -7,8 +7,8 @@ import fitsio
 import numpy as np
 
 from desi_lae_afterburner.io.catalog import Provenance, model_cards, write_catalog
+from desi_lae_afterburner.io.model import load_model
 from desi_lae_afterburner.io.production import Production, sibling
-from desi_lae_afterburner.model.model import load_model
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID, mock_units, write_unit
 from desi_lae_afterburner.simulate.sample import MIXES, draw_kinds, simulate
 

@@ -8,7 +8,7 @@ from ._version import __version__
 # Imported on first use, so that a command's --help need not wait for torch.
 _HOMES = {
     "find_laes": ".api",
-    "load_model": ".model.model",
+    "load_model": ".io.model",
     "LaeWarn": ".datamodel.catalog",
     "LaeError": ".errors",
 }

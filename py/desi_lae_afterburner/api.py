@@ -11,8 +11,9 @@ from . import targets
 from .datamodel.catalog import CATALOG
 from .errors import LaeError
 from .grid import check_grid
-from .model.model import Model, load_model
-from .pipeline import search, start_catalog
+from .io.model import load_model
+from .model.model import Model
+from .pipeline import search
 from .spectra import ArraySource
 
 _shipped_model = cache(load_model)
@@ -59,10 +60,10 @@ def find_laes(
     arrays = (spectra.flux, spectra.ivar, spectra.mask, spectra.resolution_data)
     source = ArraySource(*({b.upper(): a for b, a in (part or {}).items()} for part in arrays))
 
-    catalog = start_catalog(fibermap, targets.selected("spectra", fibermap, target_selection))
+    selected = targets.selected("spectra", fibermap, target_selection)
+    catalog = search(source, fibermap, model, selected=selected)
     if redshifts is not None:
         targets.fill_redrock("redshifts", catalog, _records(redshifts, targets.REDROCK_COLUMNS))
-    search(source, fibermap, catalog, model)
     return Table(
         catalog,
         units={column.name: column.unit for column in CATALOG if column.unit},

@@ -1,78 +1,89 @@
 """The whole search, from a source of spectra to a catalog. Files and Spectra objects share it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from .datamodel.catalog import CATALOG, LYA_CLASSES, LaeWarn
-from .datamodel.columns import column_names, copy_columns, empty_table
-from .measure.derived import fill_measured, systemic_guess, width_guess
-from .measure.lya import MEASUREMENT, measure_lines
-from .model.model import Model
+from .datamodel.catalog import LYA_CLASSES
+from .grid import NPIX, STEP
+from .lines import C_KMS
+from .measure.measure import EXPECTED, measure
+from .model.model import Model, Plan
+from .model.spec import CELL_PIX
+from .scope import DEFAULT_SCOPE, Scope
 from .search import decide
-from .search.detect import Lines, Proposals, identify, propose, scan
-from .search.gate import width_pix
-from .spectra import Source, in_chunks, read_resolution
-from .targets import fiber_warnings
+from .search.continuum import count_cells
+from .search.detect import Proposals, Scan, identify, propose, read_proposals, scan
+from .search.gate import searched_pixels
+from .spectra import Source, in_chunks
+from .table import Coverage, Findings, build_catalog
 
-# These bound the memory, whatever the size of the file.
-_SCAN_ROWS = 2048
-_RESOLUTION_ROWS = 8
-
-
-def start_catalog(fibermap: np.ndarray, selected: np.ndarray | None = None) -> np.ndarray:
-    """A catalog with what the FIBERMAP says, ready for :func:`search` to fill in."""
-    catalog = empty_table(CATALOG, len(fibermap))
-    copy_columns(catalog, slice(None), fibermap)
-    catalog["LAE_WARN"] = fiber_warnings(fibermap)
-    if selected is not None:
-        catalog["LAE_WARN"][~selected] |= LaeWarn.NOT_SEARCHED.value
-    return catalog
+_SCAN_ROWS = 2048  # This bounds the memory, whatever the size of the file.
+#: For each class, how far Lyman alpha's peak lies redward of systemic, and its scatter, in km/s.
+#: Published mean offsets of a galaxy's red peak run from 175 to 235.
+_OFFSETS_KMS = {"LAE": (205.0, 100.0), "AGN": (0.0, 200.0), "QSO": (0.0, 700.0)}
+_QUASAR_SIGMA_KMS = 1700.0  # A typical quasar's FWHM is 4000 km/s.
 
 
-def search(source: Source, fibermap: np.ndarray, catalog: np.ndarray, model: Model) -> None:
-    """Search the rows of ``catalog`` that are not flagged NOT_SEARCHED, and fill them in."""
-    measured = np.zeros(len(catalog), MEASUREMENT)
-    searched = np.flatnonzero(catalog["LAE_WARN"] & LaeWarn.NOT_SEARCHED.value == 0)
+def search(
+    source: Source,
+    fibermap: np.ndarray,
+    model: Model,
+    scope: Scope = DEFAULT_SCOPE,
+    selected: np.ndarray | None = None,
+) -> np.ndarray:
+    """The catalog of ``source``. Only ``selected`` rows are searched; by default, all."""
+    plans, coverage, findings = model.plans(scope), [], []
+    searched = np.arange(len(fibermap)) if selected is None else np.flatnonzero(selected)
     for rows in in_chunks(searched, _SCAN_ROWS):
-        found = scan(source, rows, model.thresholds.gate_snr)
-        catalog["LAE_WARN"][rows[~found.has_data]] |= LaeWarn.NO_DATA.value
-        for proposals in propose(source, found, model):
-            _examine(source, proposals, model, catalog, measured)
-
-    lya = np.flatnonzero(np.isfinite(catalog["Z_LYA"]))
-    if len(lya):
-        ebv = fibermap["EBV"][lya] if "EBV" in column_names(fibermap) else np.zeros(len(lya))
-        emitters = catalog[lya]
-        fill_measured(emitters, measured[lya], ebv)
-        decide.review(emitters, measured[lya], model.thresholds)
-        emitters["GOOD_LAE"] = (emitters["LAE_CLASS"] == "LAE") & (emitters["LAE_WARN"] == 0)
-        catalog[lya] = emitters
+        scans = [scan(source, rows, plan) for plan in plans]
+        coverage.append(_coverage(rows, scans, plans))
+        passed = [propose(found, plan) for found, plan in zip(scans, plans)]
+        for proposals in read_proposals(source, [s.peaks[p] for s, p in zip(scans, passed)]):
+            findings.append(_examine(source, proposals, plans))
+    return build_catalog(fibermap, coverage, findings, plans[0].thresholds)
 
 
-def search_unnamed(source: Source, size: int, model: Model) -> np.ndarray:
+def search_unnamed(
+    source: Source, size: int, model: Model, scope: Scope = DEFAULT_SCOPE
+) -> np.ndarray:
     """The catalog of ``size`` spectra that have no FIBERMAP, such as simulated ones."""
-    fibermap = np.arange(size).astype([("TARGETID", "i8")])
-    catalog = start_catalog(fibermap)
-    search(source, fibermap, catalog, model)
-    return catalog
+    return search(source, np.arange(size).astype([("TARGETID", "i8")]), model, scope)
 
 
-def _examine(
-    source: Source, proposals: Proposals, model: Model, catalog: np.ndarray, measured: np.ndarray
-) -> None:
+def _coverage(rows: np.ndarray, scans: Sequence[Scan], plans: Sequence[Plan]) -> Coverage:
+    cell_ivar = np.zeros((len(rows), count_cells(NPIX)), np.float32)
+    continuum = np.zeros_like(cell_ivar)
+    for found, plan in zip(scans, plans):
+        first, last = (pixel // CELL_PIX for pixel in searched_pixels(plan.spec, plan.waves))
+        start = plan.spec.span[0] // CELL_PIX
+        cells, ours = slice(start + first, start + last + 1), slice(first, last + 1)
+        cell_ivar[:, cells], continuum[:, cells] = (
+            found.cell_ivar[:, ours],
+            found.continuum[:, ours],
+        )
+    return Coverage(rows, cell_ivar, continuum)
+
+
+def _examine(source: Source, proposals: Proposals, plans: Sequence[Plan]) -> Findings:
     """Classify the proposals' rows, and measure those that hold Lyman alpha."""
-    lines = identify(proposals, model)
-    best = decide.best_of_each_row(proposals.peaks["row"], lines)
-    peaks, index = proposals.peaks[best], proposals.index[best]
-    verdicts = catalog[peaks["row"]]
-    best_lines = Lines(lines.probabilities[best], lines.wave[best], lines.wave_err[best])
-    decide.classify(verdicts, best_lines, model.thresholds)
-    catalog[peaks["row"]] = verdicts
+    lines = decide.best_of_each_row(identify(proposals, plans))
+    verdicts = decide.classify(lines, plans[0].thresholds)
+    lya = np.isin(verdicts["class"], LYA_CLASSES)
+    expected = _expected(lines[lya], verdicts["class"][lya])
+    measured = measure(source, proposals.block, proposals.index(expected["row"]), expected)
+    return Findings(lines, verdicts, expected, measured)
 
-    sigma_pix = width_guess(best_lines.wave, width_pix(peaks["level"]), verdicts["LAE_CLASS"])
-    z_sys = systemic_guess(verdicts["Z_LYA"], verdicts["LAE_CLASS"])
-    lya = np.flatnonzero(np.isin(verdicts["LAE_CLASS"], LYA_CLASSES))
-    for part in in_chunks(lya, _RESOLUTION_ROWS):
-        rows = peaks["row"][part]
-        flux, ivar = proposals.block.flux[index[part]], proposals.block.ivar[index[part]]
-        guesses = best_lines.wave[part], sigma_pix[part], z_sys[part]
-        measured[rows] = measure_lines(flux, ivar, read_resolution(source, rows), *guesses)
+
+def _expected(lines: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """What the measurement of detected ``lines`` starts from."""
+    expected = np.zeros(len(lines), EXPECTED)
+    for name in ("row", "wave", "wave_err"):
+        expected[name] = lines[name]
+    # On a quasar, the gate's peak is often a spike between absorbers, and a fit that starts as
+    # narrow falls into one of them.
+    broad = _QUASAR_SIGMA_KMS / C_KMS * lines["wave"] / STEP
+    expected["sigma_pix"] = np.maximum(lines["width_pix"], (classes == "QSO") * broad)
+    offsets = np.array([_OFFSETS_KMS[name] for name in classes]).reshape(-1, 2)
+    expected["offset_kms"], expected["offset_scatter_kms"] = offsets.T
+    return expected

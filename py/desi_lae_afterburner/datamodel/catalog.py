@@ -50,7 +50,8 @@ POSITION = (
     Column("TARGET_RA", "f8", "Right ascension", "deg", np.nan),
     Column("TARGET_DEC", "f8", "Declination", "deg", np.nan),
 )
-RESULTS = (
+#: What the search decides.
+DECIDED = (
     Column("LAE_CLASS", "U10", "LAE, AGN, QSO, INTERLOPER or NONE", empty="NONE"),
     Column("LAE_PROB", "f4", "Chance of Lya, in a sample with 1% LAEs"),
     Column("LAE_WARN", "i4", "Warning bits"),
@@ -65,6 +66,9 @@ RESULTS = (
         detail="LYA, OII, OIII, BALMER, CIV, CIII, MGII, OTHER or NONE. "
         "A row of class NONE has LYA if it missed the cut on LAE_PROB",
     ),
+)
+#: What is measured of Lyman alpha.
+MEASURED = (
     *with_err("Z_LYA", "f8", "Redshift of Lya's highest peak", "Rest wavelength 1215.67 Å"),
     *with_err(
         "Z_SYS",
@@ -110,6 +114,7 @@ RESULTS = (
         "for Planck18, and corrected for Milky Way dust",
     ),
 )
+RESULTS = (*DECIDED, *MEASURED)
 REDROCK = (
     Column("Z_RR", "f8", "Redrock's redshift", empty=np.nan),
     Column("ZWARN_RR", "i8", "Redrock's warning bits; -1 if no answer", empty=-1),

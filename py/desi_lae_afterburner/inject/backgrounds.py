@@ -11,7 +11,7 @@ from ..datamodel.catalog import LaeWarn
 from ..datamodel.columns import empty_table
 from ..datamodel.truth import TRUTH
 from ..grid import NBLUE, NDIAG, NPIX, lsf_taps
-from ..search.gate import continuum_of
+from ..search.continuum import continuum_of
 from ..simulate.instrument import blur
 from ..simulate.sample import Sample, describe, optimal_snr
 from ..simulate.sources import Emitter

@@ -5,35 +5,19 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from ..datamodel.catalog import COMPANION_LINES
-from ..grid import STEP
+from ..datamodel.catalog import COMPANION_LINES, MEASURED
+from ..datamodel.columns import empty_table
 from ..lines import C_KMS, LYA
+from .measure import redshift, systemic_guess
 
-#: Published mean offsets of a galaxy's red peak from systemic run from 175 to 235 km/s.
-LYA_OFFSET_KMS = 205.0
-_OFFSET_SCATTER_KMS = {"LAE": 100.0, "AGN": 200.0, "QSO": 700.0}
-_QUASAR_SIGMA_KMS = 1700.0  # A typical quasar's FWHM is 4000 km/s.
 _CONTINUUM_SNR, _LIMIT_SIGMAS = 3.0, 2.0
 _MAX_EBV = 10.0  # Over 40 magnitudes in the B arm: any more would only overflow.
 
 
-def systemic_guess(z_lya: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The systemic redshift to expect from Lyman alpha's alone."""
-    return (1 + z_lya) / (1 + (classes == "LAE") * LYA_OFFSET_KMS / C_KMS) - 1
-
-
-def width_guess(wave: np.ndarray, peak_sigma_pix: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """The sigma, in pixels, from which to fit lines that the gate saw with ``peak_sigma_pix``.
-
-    On a quasar, the gate's peak is often a spike between absorbers, and a fit that starts as
-    narrow falls into one of them.
-    """
-    broad = _QUASAR_SIGMA_KMS / C_KMS * wave / STEP
-    return np.maximum(peak_sigma_pix, (classes == "QSO") * broad)
-
-
-def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> None:
-    """Fill in catalog ``rows``, which have their LAE_CLASS and Z_LYA, from their MEASUREMENTs."""
+def measured_columns(expected: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> np.ndarray:
+    """The MEASURED columns of EXPECTED lines, from their MEASUREMENTs."""
+    rows = empty_table(MEASURED, len(expected))
+    rows["Z_LYA"], rows["Z_LYA_ERR"] = redshift(expected), expected["wave_err"] / LYA
     pairs = {
         "LYA_FLUX": "flux",
         "LYA_SIGMA": "sigma_kms",
@@ -47,11 +31,12 @@ def fill_measured(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> No
     rows["LYA_SNR"] = measured["flux"][:, 0] * np.sqrt(measured["flux"][:, 1])
     rows["LYA_CHI2"] = measured["chi2"]
     with np.errstate(divide="ignore", invalid="ignore"):
-        _fill_systemic(rows, measured["z_sys"])
+        _fill_systemic(rows, expected, measured["z_sys"])
         _fill_equivalent_width(rows, measured["box"], measured["continuum"])
         _fill_luminosity(rows, measured, ebv)
         civ = measured["companions"][:, COMPANION_LINES.index("CIV")]
         rows["CIV_LYA_RATIO"], rows["CIV_LYA_RATIO_ERR"] = _ratio(civ, measured["flux"])
+    return rows
 
 
 def log_dust_transmission(wave: np.ndarray, ebv: np.ndarray) -> np.ndarray:
@@ -89,10 +74,9 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return ratio, np.sqrt(1 / top[:, 1] + ratio**2 / bottom[:, 1]) / np.abs(bottom[:, 0])
 
 
-def _fill_systemic(rows: np.ndarray, z_sys: np.ndarray) -> None:
-    z, classes, seen = rows["Z_LYA"], rows["LAE_CLASS"], z_sys[:, 1] > 0
-    scatter = np.array([_OFFSET_SCATTER_KMS[name] for name in classes]) * (1 + z) / C_KMS
-    rows["Z_SYS"] = np.where(seen, z_sys[:, 0], systemic_guess(z, classes))
+def _fill_systemic(rows: np.ndarray, expected: np.ndarray, z_sys: np.ndarray) -> None:
+    seen, scatter = z_sys[:, 1] > 0, expected["offset_scatter_kms"] * (1 + rows["Z_LYA"]) / C_KMS
+    rows["Z_SYS"] = np.where(seen, z_sys[:, 0], systemic_guess(expected))
     rows["Z_SYS_ERR"] = np.where(seen, z_sys[:, 1] ** -0.5, np.hypot(rows["Z_LYA_ERR"], scatter))
 
 

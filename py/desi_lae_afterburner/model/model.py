@@ -1,100 +1,109 @@
-"""A model: the two networks with their grid, calibration, thresholds and training recipe.
+"""A model: one or more submodels, each with its networks for one range of wavelengths."""
 
-The file is a NumPy ``.npz`` of weights and one JSON string. It is read without pickle, so
-loading it runs no code from it.
-"""
-
-import hashlib
-import io
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from .. import grid
-from ..errors import LaeError, blaming
-from .networks import LABELS, Finder, Identifier
+from ..errors import LaeError
+from ..lines import LYA
+from ..scope import Scope
+from .networks import Finder, Identifier, Output
+from .odds import Calibration, Thresholds, boost_of, boosted_thresholds
+from .spec import Spec
 
-MODEL_FORMAT = 1
-DEFAULT_MODEL = Path(__file__).parents[1] / "data" / "model.npz"
-_GRID = {"wave_min": grid.WAVE_MIN, "step": grid.STEP, "npix": grid.NPIX, "max": grid.SEARCH_MAX}
-_BATCH = 512
+#: A network's inputs by name, with one row for each peak.
+Inputs = Mapping[str, np.ndarray]
+_BATCH = 512  # Peaks whose feature maps fit in the processor's cache.
+
+
+@dataclass
+class Submodel:
+    """A specification, its two networks, and what makes classes of their outputs."""
+
+    spec: Spec
+    finder: Finder
+    identifier: Identifier
+    thresholds: Thresholds = Thresholds()
+    calibration: Calibration = Calibration()
+    device: str = "cpu"
+
+    @classmethod
+    def untrained(cls, spec: Spec) -> "Submodel":
+        return cls(spec, Finder(spec), Identifier(spec))
+
+    @property
+    def networks(self) -> nn.ModuleDict:
+        return nn.ModuleDict({"finder": self.finder, "identifier": self.identifier})
+
+    def run(self, network: Finder | Identifier, inputs: Inputs) -> Output[np.ndarray]:
+        """One network's outputs for prepared inputs."""
+        if network.head.last.weight.device.type != self.device:
+            network.to(self.device)  # On first use: CUDA must not start before a fork.
+        outputs = []
+        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            for start in range(0, max(len(inputs["scalars"]), 1), _BATCH):
+                batch = {
+                    name: torch.from_numpy(part[start : start + _BATCH]).to(self.device).float()
+                    for name, part in inputs.items()
+                }
+                outputs.append(network(**batch))
+        return Output.split(torch.cat(outputs).cpu().numpy())
 
 
 @dataclass(frozen=True)
-class Thresholds:
-    """The cuts that turn a model's outputs into classes."""
+class Plan:
+    """How one submodel serves one search."""
 
-    gate_snr: float = 5.0  #: Matched-filter S/N at which the finder sees a peak.
-    finder_logit: float = -3.0  #: The finder's log odds at which the other arms are read.
-    min_prob: float = 0.9  #: LAE_PROB at which a line is Lyman alpha.
-    civ_ratio: float = 0.15  #: CIV/Lyman alpha above which a source is an AGN ...
-    civ_sigmas: float = 2.5  #: ... by this many standard deviations.
-    maybe_agn: float = 0.3  #: The chance of an active nucleus at which an LAE is flagged.
+    submodel: Submodel
+    waves: tuple[float, float]  #: Its part of the range.
+    boost: float  #: See ``odds.boost_of``.
+    thresholds: Thresholds
 
-
-@dataclass(frozen=True)
-class Calibration:
-    """What takes the identifier from its training mix of sources to a sample with 1% LAEs."""
-
-    scale: float = 1.0
-    shifts: tuple[float, ...] = (0.0,) * len(LABELS)
-    error_scale: float = 1.0
+    @property
+    def spec(self) -> Spec:
+        return self.submodel.spec
 
 
 @dataclass
 class Model:
     """Everything that a search needs besides the spectra."""
 
-    finder: Finder
-    identifier: Identifier
-    sizes: dict[str, int]
-    thresholds: Thresholds = Thresholds()
-    calibration: Calibration = Calibration()
+    submodels: list[Submodel]  #: From blue to red, each beginning where the last ends.
     recipe: dict[str, Any] = field(default_factory=dict)
     name: str = "unsaved"
     checksum: str = "none"
-    device: str = "cpu"
-
-    @classmethod
-    def untrained(cls, channels: int, hidden: int) -> "Model":
-        return cls(Finder(), Identifier(channels, hidden), {"channels": channels, "hidden": hidden})
 
     @property
-    def networks(self) -> nn.ModuleDict:
-        return nn.ModuleDict({"finder": self.finder, "identifier": self.identifier})
+    def thresholds(self) -> Thresholds:
+        """Those of the default search."""
+        return self.submodels[0].thresholds
 
-    def run(self, network: nn.Module, inputs: tuple[np.ndarray, ...]) -> np.ndarray:
-        """One network's outputs for prepared inputs, in batches that fit in the cache."""
-        if network.head.last.weight.device.type != self.device:  # type: ignore[union-attr]
-            network.to(self.device)  # On first use: CUDA must not start before a fork.
-        outputs = []
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            for start in range(0, max(len(inputs[0]), 1), _BATCH):
-                batch = [torch.from_numpy(part[start : start + _BATCH]) for part in inputs]
-                outputs.append(network(*(part.to(self.device).float() for part in batch)))
-        return torch.cat(outputs).cpu().numpy()
+    def check(self, scope: Scope) -> None:
+        """Refuse a range that goes beyond the model's."""
+        start, end = self.submodels[0].spec.waves[0], self.submodels[-1].spec.waves[1]
+        if scope.waves[0] < start or scope.waves[1] > end:
+            raise LaeError(
+                f"{self.name}: this model searches z = {start / LYA - 1:.2f}-{end / LYA - 1:.2f}, "
+                f"and cannot serve {scope.zrange[0]:g}-{scope.zrange[1]:g}"
+            )
 
-    def to_bytes(self) -> bytes:
-        """The model file's content."""
-        about = {
-            "format": MODEL_FORMAT,
-            "grid": _GRID,
-            "sizes": self.sizes,
-            "thresholds": asdict(self.thresholds),
-            "calibration": asdict(self.calibration),
-            "recipe": self.recipe,
-        }
-        arrays: dict[str, Any] = {k: v.cpu().numpy() for k, v in self.networks.state_dict().items()}
-        buffer = io.BytesIO()
-        np.savez(buffer, about=np.bytes_(json.dumps(about)), **arrays)
-        return buffer.getvalue()
+    def plans(self, scope: Scope) -> list[Plan]:
+        """A plan for each submodel that has a part of the range."""
+        self.check(scope)
+        plans = []
+        for submodel in self.submodels:
+            spec = submodel.spec
+            start, end = max(spec.waves[0], scope.waves[0]), min(spec.waves[1], scope.waves[1])
+            if start < end:
+                boost = boost_of(spec, scope)
+                cuts = boosted_thresholds(spec, submodel.thresholds, submodel.calibration, boost)
+                plans.append(Plan(submodel, (start, end), boost, cuts))
+        return plans
 
 
 @contextmanager
@@ -106,38 +115,3 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-def load_model(path: str | Path | None = None, device: str = "cpu") -> Model:
-    """Read a model from ``desi_lae_train``; by default, the one in the package."""
-    path = Path(path or DEFAULT_MODEL)
-    with blaming(path, "cannot read the model"):
-        content = path.read_bytes()
-    try:
-        model = _parse(path, content)
-    except LaeError:
-        raise
-    except Exception as error:  # Damage can surface in zipfile, NumPy, JSON or torch.
-        raise LaeError(f"{path}: damaged, or not a model from desi_lae_train") from error
-    model.name, model.checksum = path.name, hashlib.sha256(content).hexdigest()[:32]
-    model.device = device
-    return model
-
-
-def _parse(path: Path, content: bytes) -> Model:
-    with np.load(io.BytesIO(content), allow_pickle=False) as file:
-        arrays = dict(file)
-    about = json.loads(arrays.pop("about").item())
-    if about["format"] != MODEL_FORMAT:
-        raise LaeError(f"{path}: model format {about['format']} needs a newer desi_lae_afterburner")
-    if about["grid"] != _GRID:
-        raise LaeError(f"{path}: the model was made for another wavelength grid")
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise LaeError(f"{path}: damaged model: some weights are not finite")
-    with torch.random.fork_rng(devices=[]):  # Leave the caller's random numbers alone.
-        model = Model.untrained(**about["sizes"])
-    model.networks.load_state_dict({key: torch.from_numpy(value) for key, value in arrays.items()})
-    model.thresholds = Thresholds(**about["thresholds"])
-    model.calibration = Calibration(**about["calibration"])
-    model.recipe = about["recipe"]
-    return model

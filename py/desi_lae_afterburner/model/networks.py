@@ -1,25 +1,41 @@
-"""The two networks. Each returns class logits, then the peak's offset and its log uncertainty."""
+"""The two networks. Their inputs are named as ``search.cutouts`` names them."""
 
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..search import cutouts
-from ..search.cutouts import COMPANION_BINS, NBINS, NCHANNELS, NSCALARS
+from ..search.cutouts import snr_and_weight
+from ..search.scalars import count_scalars
+from .spec import NCHANNELS, Spec
 
-#: What the identifier can call a peak. NOISE is a fluctuation; FEATURE is anything else that is
-#: no emission line: a cosmic ray, a calibration fault, a gap between absorption bands.
-LABELS = (
-    "NOISE", "FEATURE",
-    "LAE", "AGN", "QSO",
-    "OII", "OIII", "BALMER", "CIV", "CIII", "MGII", "OTHER",
-)  # fmt: skip
-LYA_LABELS = slice(2, 5)
-INTERLOPER_LABELS = slice(5, None)
+Array = TypeVar("Array", Tensor, np.ndarray)
+_POSITION_OUTPUTS = 2
+_MAX_LOG_ERROR = 5.0
+_FINDER_CHANNELS, _FINDER_HIDDEN, _CONTINUUM_HIDDEN = (16, 32), 64, 48
 
 # The bank's filters: how many, how far they reach, and how far they slide, in pixels.
 _NFILTERS, _FILTER_REACH, _SLIDE = 16, 12, 6
 # The centre and sigma, in bins, of the filters that the search for each companion starts from.
 _COMPANION_FILTERS = ((0, 0.6), (0, 1), (0, 2), (0, 3.5), (-1, 1), (1, 1), (-2, 1.5), (2, 1.5))
+
+
+@dataclass
+class Output(Generic[Array]):
+    """What either network says of each peak."""
+
+    logits: Array  #: The finder's are of "no" and "could be Lyman alpha".
+    offset: Array  #: To the line's top, in units of ``search.detect.offset_unit``.
+    log_error: Array  #: Of that offset.
+
+    @classmethod
+    def split(cls, raw: Array) -> "Output[Array]":
+        offset, log_error = raw[:, -_POSITION_OUTPUTS:].T
+        return cls(
+            raw[:, :-_POSITION_OUTPUTS], offset, log_error.clip(-_MAX_LOG_ERROR, _MAX_LOG_ERROR)
+        )
 
 
 def _gaussians(distance: Tensor) -> Tensor:
@@ -66,7 +82,8 @@ class FilterBank(nn.Module):
     def forward(self, zoom: Tensor) -> Tensor:
         """Each filter's S/N near the peak, and then how much worse it fits than the best."""
         reach, size = _FILTER_REACH + _SLIDE, 2 * _FILTER_REACH + 1
-        snr, weight = cutouts.snr_and_weight(zoom[:, NBINS // 2 - reach : NBINS // 2 + reach + 1])
+        middle = zoom.shape[1] // 2
+        snr, weight = snr_and_weight(zoom[:, middle - reach : middle + reach + 1])
         signal = (snr * weight).unfold(1, size, 1) @ self.filters.T
         variance = (weight**2).unfold(1, size, 1) @ self.filters.T**2
         evidence = (signal.relu() ** 2 / (variance + 1e-3) / 2).logsumexp(1)
@@ -77,11 +94,11 @@ class FilterBank(nn.Module):
 class Head(nn.Module):
     """Two hidden layers. The scalars also reach the outputs directly, since odds follow S/N."""
 
-    def __init__(self, features: int, hidden: int, outputs: int) -> None:
+    def __init__(self, scalars: int, features: int, hidden: int, classes: int) -> None:
         super().__init__()
-        self.first = nn.Linear(features + NSCALARS, hidden)
+        self.first = nn.Linear(features + scalars, hidden)
         self.second = nn.Linear(hidden, hidden)
-        self.last = nn.Linear(hidden + NSCALARS, outputs)
+        self.last = nn.Linear(hidden + scalars, classes + _POSITION_OUTPUTS)
 
     def forward(self, scalars: Tensor, *features: Tensor) -> Tensor:
         hidden = nn.functional.silu(self.first(torch.cat([scalars, *features], 1)))
@@ -90,36 +107,51 @@ class Head(nn.Module):
 
 
 class Finder(nn.Module):
-    """From the B arm alone: could this peak be Lyman alpha (class 1), and where is its top?"""
+    """From the peak's surroundings alone: could it be Lyman alpha, and where is its top?"""
 
-    def __init__(self) -> None:
+    def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.zooms = Encoder(NBINS, [len(cutouts.ZOOMS) * NCHANNELS, 16, 32], [2, 2], 64)
-        self.head = Head(64, 64, 2 + 2)
+        cutouts = spec.cutouts
+        channels = [len(cutouts.zooms) * NCHANNELS, *_FINDER_CHANNELS]
+        self.zooms = Encoder(cutouts.zoom_bins, channels, [2, 2], _FINDER_HIDDEN)
+        self.head = Head(count_scalars(cutouts), _FINDER_HIDDEN, _FINDER_HIDDEN, 2)
 
     def forward(self, scalars: Tensor, zooms: Tensor) -> Tensor:
         return self.head(scalars, self.zooms(zooms.transpose(1, 2).flatten(2)))
 
 
 class Identifier(nn.Module):
-    """From all the arms: which of LABELS is this peak, and where exactly is its top?"""
+    """From all the arms: which of the labels is this peak, and where exactly is its top?"""
 
-    def __init__(self, channels: int, hidden: int) -> None:
+    def __init__(self, spec: Spec) -> None:
         super().__init__()
-        half = hidden // 2
-        self.close = Encoder(
-            NBINS, [NCHANNELS, channels, 2 * channels, 2 * channels], [1, 2, 2], half
-        )
-        self.near = Encoder(NBINS, [NCHANNELS, channels, channels], [2, 2], half)
-        self.whole = Encoder(cutouts.WHOLE_BINS, [NCHANNELS, *[channels] * 3], [2, 2, 2], half)
+        cutouts, width, half = spec.cutouts, spec.channels, spec.hidden // 2
+        bins, scalars = cutouts.zoom_bins, count_scalars(cutouts)
+        self.close = Encoder(bins, [NCHANNELS, width, 2 * width, 2 * width], [1, 2, 2], half)
+        self.near = Encoder(bins, [NCHANNELS, width, width], [2, 2], half)
+        self.whole = Encoder(cutouts.whole_bins, [NCHANNELS, *[width] * 3], [2, 2, 2], half)
         self.bank = FilterBank()
-        self.companion = _companion_filters()
-        self.companions = nn.Linear(cutouts.NCOMPANIONS * len(_COMPANION_FILTERS), half)
-        self.head = Head(4 * half + 2 * _NFILTERS, hidden, len(LABELS) + 2)
+        self.companion = _companion_filters(cutouts.companion_bins)
+        self.companions = nn.Linear(len(cutouts.companions) * len(_COMPANION_FILTERS), half)
+        self.head = Head(scalars, 4 * half + 2 * _NFILTERS, spec.hidden, len(spec.labels))
+        self.continuum_say = spec.continuum_say
+        if cutouts.continuum_bins:
+            self.continuum = nn.Sequential(
+                nn.Linear(scalars + cutouts.continuum_bins, _CONTINUUM_HIDDEN),
+                nn.SiLU(),
+                nn.Linear(_CONTINUUM_HIDDEN, len(spec.labels)),
+            )
 
-    def forward(self, scalars: Tensor, zooms: Tensor, whole: Tensor, companions: Tensor) -> Tensor:
+    def forward(
+        self,
+        scalars: Tensor,
+        zooms: Tensor,
+        whole: Tensor,
+        companions: Tensor,
+        continuum: Tensor | None = None,
+    ) -> Tensor:
         each = self.companion(companions.flatten(2)).relu()
-        return self.head(
+        output = self.head(
             scalars,
             self.close(zooms[:, 0]),
             self.near(zooms[:, 1]),
@@ -127,13 +159,18 @@ class Identifier(nn.Module):
             self.companions(each.flatten(1)).relu(),
             self.bank(zooms[:, 0]),
         )
+        if continuum is None:
+            return output
+        # Bounded, so that no continuum, however strange, can outweigh a clear line.
+        say = self.continuum_say * self.continuum(torch.cat([scalars, continuum], 1)).tanh()
+        return output + nn.functional.pad(say, (0, _POSITION_OUTPUTS))
 
 
-def _companion_filters() -> nn.Linear:
+def _companion_filters(bins: int) -> nn.Linear:
     """A layer that starts as matched filters on the S/N channel of a companion's cut-out."""
     centre, sigma = torch.tensor(_COMPANION_FILTERS).T[..., None]
-    offset = torch.arange(COMPANION_BINS) - (COMPANION_BINS - 1) / 2
-    layer = nn.Linear(COMPANION_BINS * NCHANNELS, len(centre))
+    offset = torch.arange(bins) - (bins - 1) / 2
+    layer = nn.Linear(bins * NCHANNELS, len(centre))
     with torch.no_grad():
         layer.bias.zero_()
         layer.weight.zero_()[:, ::NCHANNELS] = _gaussians((offset - centre) / sigma)

@@ -11,8 +11,9 @@ from desiutil.log import get_logger
 
 from ..errors import LaeError
 from ..io.atomic import check_writable
+from ..io.model import load_model
 from ..io.production import GROUPINGS, Production, beside, plain_or_gzipped
-from ..model.model import load_model, torch_threads
+from ..model.model import torch_threads
 from .job import Job, Settings, run_job
 from .parallel import in_processes, on_ranks
 from .progress import follow

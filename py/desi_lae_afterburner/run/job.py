@@ -15,7 +15,7 @@ from ..io.coadd import Coadd
 from ..io.fits import FitsFile
 from ..io.redrock import read_redshifts
 from ..model.model import Model
-from ..pipeline import search, start_catalog
+from ..pipeline import search
 
 
 @dataclass(frozen=True)
@@ -84,10 +84,9 @@ def _make_catalog(job: Job, settings: Settings, provenance: Provenance) -> np.nd
         if absent := coadd.absent():
             get_logger().warning("%s: going on without %s", job.coadd, ", ".join(absent))
         selected = targets.selected(job.coadd, coadd.fibermap, settings.selection)
-        catalog = start_catalog(coadd.fibermap, selected)
+        catalog = search(coadd, coadd.fibermap, settings.model, selected=selected)
         if job.redrock:
             targets.fill_redrock(job.redrock, catalog, read_redshifts(job.redrock))
-        search(coadd, coadd.fibermap, catalog, settings.model)
         cards = {name: (value, "") for name, value in coadd.grouping().items()}
     cards["COADDFIL"] = (job.coadd.name, "")
     cards["RRFILE"] = (job.redrock.name if job.redrock else "none", "")

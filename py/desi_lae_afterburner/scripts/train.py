@@ -73,15 +73,16 @@ def main(args: Options = None) -> int:
     from desiutil.log import get_logger
 
     from ..inject.selection import find_coadds, read_backgrounds
-    from ..io.atomic import check_writable, write_bytes
-    from ..model.model import load_model, torch_threads
+    from ..io.model import load_model, save_model
+    from ..io.outputs import Kind, check_output
+    from ..model.model import torch_threads
     from ..train.training import train
     from ..train.tune import require_optuna
 
     if args.tune:
         require_optuna()
     coadds = find_coadds(args.backgrounds or [], args.specprod, bool(args.labels))
-    check_writable(args.output, [args.model, *coadds, *args.labels])
+    check_output(args.output, Kind.MODEL, [args.model, *coadds, *args.labels])
     rng = np.random.default_rng(args.seed)
     backgrounds = (
         read_backgrounds(rng, coadds, args.labels, args.max_backgrounds) if coadds else None
@@ -93,6 +94,6 @@ def main(args: Options = None) -> int:
     )
     with torch_threads(1):  # More are no faster on networks this small.
         model = train(recipe, base, backgrounds, args.tune, args.mp)
-    write_bytes(args.output, model.to_bytes())
+    save_model(args.output, model)
     get_logger().info("Wrote %s", args.output)
     return 0

@@ -47,7 +47,8 @@ def main(args: Options = None) -> int:
     from ..io.atomic import check_writable
     from ..io.catalog import model_cards
     from ..io.fits import write_tables
-    from ..model.model import load_model, torch_threads
+    from ..io.model import load_model
+    from ..model.model import torch_threads
     from ..validate.statistics import BLIND_SPOTS, summary, validation_tables
     from ..validate.trials import run_trials, simulated_backgrounds
 

@@ -4,61 +4,68 @@ A cut-out has three channels: compressed S/N, relative weight, and flux over the
 All are ratios, so neither the depth of a coadd nor the flux unit can predict a class.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from torch import Tensor
 
-from ..grid import SEARCH_MAX, STEP, WAVE_MIN, wave_of
+from ..grid import STEP, WAVE_MIN, wave_of
 from ..jit import kernel
-from ..lines import BALMER, C_KMS, CAII, CENTRE, SKY_LINES
+from ..lines import C_KMS
+from ..model.spec import NCHANNELS, Cutouts, Spec
 from ..spectra import Block
-from .gate import NLEVELS
+from .continuum import running_median
+from .scalars import scalars_of
 
-NCHANNELS = 3
-NBINS = 64
-#: Pixels to a bin in the three views centred on the peak.
-ZOOMS = (1, 4, 24)
-#: The whole spectrum, in bins of ln(wavelength / the peak's wavelength).
-WHOLE_BINS = 256
-_WHOLE_EDGES = np.exp(np.linspace(-0.42, 1.0, WHOLE_BINS + 1))
-
-#: For each thing that the peak might be, the lines that would then show elsewhere.
-COMPANIONS = {
-    "LYA": ("NV", "CIV", "HEII", "CIII"),
-    "OII": ("HBETA", "OIII_4960", "OIII", "HALPHA"),
-    "CIV": ("LYA", "HEII", "CIII", "MGII"),
-    "CIII": ("CIV", "MGII", "OII"),
-    "MGII": ("OII", "OIII"),
-    "OIII": ("OIII_4960", "HALPHA"),
-    "HEII": ("CIV",),
-    "HBETA": ("HGAMMA", "HALPHA"),
-    "HGAMMA": ("HDELTA", "HBETA"),
-}
-_RATIOS = np.array([CENTRE[b] / CENTRE[a] for a, others in COMPANIONS.items() for b in others])
-NCOMPANIONS = len(_RATIOS)
-COMPANION_BINS = 16
-_COMPANION_EDGES = 1 + 160 / C_KMS * (np.arange(COMPANION_BINS + 1) - COMPANION_BINS / 2)
-_SIDEBAND_PIX = 48
-
-NSCALARS = NLEVELS + 11
-_STELLAR_LINES = np.array(BALMER[1:] + CAII)
-
-Inputs = tuple[np.ndarray, ...]
+_NEAR, _WIDE = 1, 2  # The second and third zooms.
+_NOISE_REACH_PIX = 128  # The noise of a pixel is the mean over this many to either side.
+_TOP_REACH = 6  # The bins to either side of a zoom's middle in which the peak's top is sought.
+_NO_DATA_NOISE = 1e10
+_BIN_GAIN = 5.0  # A bin of the whole view has about this many times the S/N of a pixel.
 
 
-def finder_inputs(block: Block, index: np.ndarray, peaks: np.ndarray) -> Inputs:
-    """Scalars, and the three zooms, for peaks in rows ``index`` of ``block``."""
-    zooms, noise, _ = _zooms(block, index, peaks)
-    return _scalars(peaks, noise), zooms
+@dataclass
+class _Zooms:
+    views: np.ndarray
+    noise: np.ndarray
+    height: np.ndarray  #: Of the peak, in each view.
 
 
-def identifier_inputs(block: Block, index: np.ndarray, peaks: np.ndarray) -> Inputs:
-    """Scalars, the two closest zooms, the whole spectrum and the companions' cut-outs."""
-    zooms, noise, height = _zooms(block, index, peaks)
-    whole = np.zeros((len(peaks), WHOLE_BINS, NCHANNELS), np.float32)
-    companions = np.zeros((len(peaks), NCOMPANIONS, COMPANION_BINS, NCHANNELS), np.float32)
-    wave = wave_of(peaks["pixel"])
-    _fill_context(block.flux, block.ivar, index, wave, noise, height, whole, companions)
-    return _scalars(peaks, noise), zooms[:, :2], whole, companions
+def finder_inputs(
+    block: Block, index: np.ndarray, peaks: np.ndarray, spec: Spec
+) -> dict[str, np.ndarray]:
+    """The finder's inputs for peaks in rows ``index`` of ``block``, which holds the span."""
+    zooms = _zooms(block, index, peaks["pixel"] - spec.span[0], peaks, spec.cutouts, _WIDE)
+    return {"scalars": scalars_of(peaks, zooms.noise, spec), "zooms": zooms.views}
+
+
+def identifier_inputs(
+    block: Block, index: np.ndarray, peaks: np.ndarray, spec: Spec
+) -> dict[str, np.ndarray]:
+    """The identifier's inputs for peaks in rows ``index`` of ``block``, which holds every arm."""
+    cutouts, wave = spec.cutouts, wave_of(peaks["pixel"])
+    # The whole view is scaled to the wide one's peak if both have a continuum.
+    last = _NEAR if cutouts.continuum_bins else _WIDE
+    zooms = _zooms(block, index, peaks["pixel"].copy(), peaks, cutouts, last)
+    rows = (block.flux, block.ivar, index, wave, zooms.noise)
+
+    whole = np.empty((len(peaks), cutouts.whole_bins, NCHANNELS), np.float32)
+    continuum = np.empty((len(peaks), cutouts.continuum_bins), np.float32)
+    edges = np.exp(np.linspace(*cutouts.whole_range, cutouts.whole_bins + 1))
+    _fill_whole(*rows, zooms.height[last], edges, whole, continuum)
+
+    bins, ratios = cutouts.companion_bins, np.array([ratio for _, ratio in cutouts.companions])
+    companions = np.empty((len(peaks), len(ratios), bins, NCHANNELS), np.float32)
+    edges = 1 + cutouts.companion_bin_kms / C_KMS * (np.arange(bins + 1) - bins / 2)
+    _fill_companions(*rows, zooms.height[_NEAR], ratios, edges, cutouts.sideband_pix, companions)
+
+    inputs = {
+        "scalars": scalars_of(peaks, zooms.noise, spec),
+        "zooms": zooms.views[:, :_WIDE],
+        "whole": whole,
+        "companions": companions,
+    }
+    return inputs | ({"continuum": np.arcsinh(continuum) / 2} if cutouts.continuum_bins else {})
 
 
 def snr_and_weight(cutout: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,32 +73,20 @@ def snr_and_weight(cutout: Tensor) -> tuple[Tensor, Tensor]:
     return 2 * cutout[..., 0], (2 + cutout[..., 1]) / (2 - cutout[..., 1]).clamp(min=0.2)
 
 
-def _zooms(block: Block, index: np.ndarray, peaks: np.ndarray) -> Inputs:
-    zooms = np.zeros((len(peaks), len(ZOOMS), NBINS, NCHANNELS), np.float32)
-    noise, height = np.zeros(len(peaks)), np.zeros((len(peaks), len(ZOOMS)))
-    _fill_zooms(block.flux, block.ivar, index, peaks, zooms, noise, height)
-    return zooms, noise, height
-
-
-def _scalars(peaks: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    wave = wave_of(peaks["pixel"])
-
-    def near(lines: np.ndarray, width: float) -> np.ndarray:
-        return 1 / (1 + (np.abs(wave[:, None] - lines).min(axis=1) / width) ** 2)
-
-    columns = [
-        np.arcsinh(peaks["level_snr"] / 3) - 1,
-        5 * (np.minimum(peaks["scatter"], 1.6) - 1),
-        np.minimum(peaks["snr"], 9) - 6,  # Noise ends within this range: keep it linear.
-        np.log(peaks["snr"] / 8),
-        peaks["level"] / 2 - 1,
-        np.arcsinh(2 * peaks["continuum"] / noise) / 2,
-        2 * (wave - WAVE_MIN) / (SEARCH_MAX - WAVE_MIN) - 1,
-        near(np.array(SKY_LINES), 2.5),
-        near(_STELLAR_LINES, 4.0),
-        near(_STELLAR_LINES, 20.0),
-    ]
-    return np.column_stack(columns).astype(np.float32)
+def _zooms(
+    block: Block,
+    index: np.ndarray,
+    pixels: np.ndarray,
+    peaks: np.ndarray,
+    cutouts: Cutouts,
+    last: int,
+) -> _Zooms:
+    scales, size = np.array(cutouts.zooms[: last + 1]), len(peaks)
+    views = np.empty((size, len(scales), cutouts.zoom_bins, NCHANNELS), np.float32)
+    zooms = _Zooms(views, np.empty(size), np.empty((len(scales), size)))
+    rows = (block.flux, block.ivar, index, pixels, peaks["continuum"].copy())
+    _fill_zooms(*rows, scales, cutouts.continuum_bins > 0, views, zooms.noise, zooms.height)
+    return zooms
 
 
 @kernel
@@ -99,66 +94,104 @@ def _fill_zooms(
     flux: np.ndarray,
     ivar: np.ndarray,
     index: np.ndarray,
-    peaks: np.ndarray,
-    zooms: np.ndarray,
+    pixels: np.ndarray,
+    continuum: np.ndarray,
+    scales: np.ndarray,
+    flatten: bool,
+    views: np.ndarray,
     noise: np.ndarray,
     height: np.ndarray,
 ) -> None:
-    edges = np.zeros(NBINS + 1, np.int64)
-    mean, weight = np.zeros(NBINS, np.float32), np.zeros(NBINS, np.float32)
-    for n in range(len(peaks)):
-        f, w, pixel = flux[index[n]], ivar[index[n]], peaks[n]["pixel"]
-        around = w[max(pixel - 128, 0) : pixel + 128]
-        noise[n] = np.sqrt(np.count_nonzero(around) / around.sum()) if around.any() else 1e10
-        for z, zoom in enumerate(ZOOMS):
-            for i in range(NBINS + 1):
-                edges[i] = pixel + (i - NBINS // 2) * zoom - zoom // 2
-            # The widest view keeps its continuum, whose shape tells a star from a galaxy.
-            _rebin(f, w, edges, peaks[n]["continuum"] if z < 2 else 0.0, mean, weight)
-            best = NBINS // 2
-            for i in range(NBINS // 2 - 6, NBINS // 2 + 7):
+    bins = views.shape[2]
+    edges, middle = np.zeros(bins + 1, np.int64), bins // 2
+    work = np.zeros((3, bins), np.float32)
+    mean, weight, floor = work[0], work[1], work[2]
+    for n in range(len(pixels)):
+        f, w, pixel = flux[index[n]], ivar[index[n]], pixels[n]
+        around = w[max(pixel - _NOISE_REACH_PIX, 0) : pixel + _NOISE_REACH_PIX]
+        total = around.sum()
+        noise[n] = np.sqrt(np.count_nonzero(around) / total) if total > 0 else _NO_DATA_NOISE
+        for z, scale in enumerate(scales):
+            for i in range(bins + 1):
+                edges[i] = pixel + (i - middle) * scale - scale // 2
+            _rebin(f, w, edges, continuum[n] if z < _WIDE else 0.0, mean, weight)
+            if z == _WIDE and flatten:
+                _flatten(mean, weight, floor)
+            best = middle
+            for i in range(middle - _TOP_REACH, middle + _TOP_REACH + 1):
                 if mean[i] * np.sqrt(weight[i]) > mean[best] * np.sqrt(weight[best]):
                     best = i
-            height[n, z] = max(mean[best], 0)
-            _channels(mean, weight, edges, noise[n], height[n, z], zooms[n, z])
+            height[z, n] = max(mean[best], 0)
+            _channels(mean, weight, edges, noise[n], height[z, n], views[n, z])
 
 
 @kernel
-def _fill_context(
+def _flatten(mean: np.ndarray, weight: np.ndarray, floor: np.ndarray) -> None:
+    """Take from ``mean`` its running median, which is left in ``floor``."""
+    running_median(mean, weight, floor)
+    for i in range(len(mean)):
+        mean[i] -= floor[i]
+
+
+@kernel
+def _fill_whole(
     flux: np.ndarray,
     ivar: np.ndarray,
     index: np.ndarray,
     wave: np.ndarray,
     noise: np.ndarray,
     height: np.ndarray,
+    ratios: np.ndarray,
     whole: np.ndarray,
-    companions: np.ndarray,
+    continuum: np.ndarray,
 ) -> None:
-    mean, weight = np.zeros(WHOLE_BINS, np.float32), np.zeros(WHOLE_BINS, np.float32)
-    sides = np.zeros(4, np.int64)
+    """Fill ``whole``; if ``continuum`` has bins, move the continuum to it, over a bin's noise."""
+    bins, coarse = whole.shape[1], continuum.shape[1]
+    work = np.zeros((3, bins), np.float32)
+    mean, weight, floor = work[0], work[1], work[2]
+    edges = np.empty(bins + 1, np.int64)
     for n in range(len(wave)):
-        f, w = flux[index[n]], ivar[index[n]]
-        edges = _pixel_edges(wave[n], _WHOLE_EDGES)
-        _rebin(f, w, edges, 0.0, mean, weight)
-        _channels(mean, weight, edges, noise[n], height[n, 2], whole[n])
-        for c in range(NCOMPANIONS):
-            edges = _pixel_edges(wave[n] * _RATIOS[c], _COMPANION_EDGES)
-            sides[0], sides[1] = edges[0] - _SIDEBAND_PIX, edges[0]
-            sides[2], sides[3] = edges[-1], edges[-1] + _SIDEBAND_PIX
-            _rebin(f, w, sides, 0.0, mean, weight)
-            continuum = (mean[0] * weight[0] + mean[2] * weight[2]) / (
-                weight[0] + weight[2] + 1e-30
-            )
-            _rebin(f, w, edges, continuum, mean, weight)
-            _channels(mean, weight, edges, noise[n], height[n, 1], companions[n, c])
+        _pixel_edges(wave[n], ratios, edges)
+        _rebin(flux[index[n]], ivar[index[n]], edges, 0.0, mean, weight)
+        if coarse:
+            _flatten(mean, weight, floor)
+        for i in range(coarse):
+            continuum[n, i] = floor[(2 * i + 1) * bins // (2 * coarse)] * _BIN_GAIN / noise[n]
+        _channels(mean, weight, edges, noise[n], height[n], whole[n])
 
 
 @kernel
-def _pixel_edges(wave: float, ratios: np.ndarray) -> np.ndarray:
-    edges = np.empty(len(ratios), np.int64)
+def _fill_companions(
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    index: np.ndarray,
+    wave: np.ndarray,
+    noise: np.ndarray,
+    height: np.ndarray,
+    ratios: np.ndarray,
+    bin_ratios: np.ndarray,
+    sideband_pix: int,
+    companions: np.ndarray,
+) -> None:
+    work = np.zeros((2, len(bin_ratios)), np.float32)
+    mean, weight = work[0], work[1]
+    edges, sides = np.empty(len(bin_ratios), np.int64), np.zeros(4, np.int64)
+    for n in range(len(wave)):
+        f, w = flux[index[n]], ivar[index[n]]
+        for c in range(len(ratios)):
+            _pixel_edges(wave[n] * ratios[c], bin_ratios, edges)
+            sides[0], sides[1] = edges[0] - sideband_pix, edges[0]
+            sides[2], sides[3] = edges[-1], edges[-1] + sideband_pix
+            _rebin(f, w, sides, 0.0, mean, weight)
+            total = mean[0] * weight[0] + mean[2] * weight[2]
+            _rebin(f, w, edges, total / (weight[0] + weight[2] + 1e-30), mean, weight)
+            _channels(mean, weight, edges, noise[n], height[n], companions[n, c])
+
+
+@kernel
+def _pixel_edges(wave: float, ratios: np.ndarray, edges: np.ndarray) -> None:
     for i in range(len(ratios)):
         edges[i] = np.ceil((wave * ratios[i] - WAVE_MIN) / STEP)
-    return edges
 
 
 @kernel

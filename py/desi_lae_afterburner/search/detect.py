@@ -1,85 +1,132 @@
-"""The three steps of detection: scan the B arm, propose peaks, and identify them."""
+"""The three steps of detection: scan for peaks, propose some, and identify those."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid import NBLUE, wave_of
-from ..model.model import Calibration, Model
-from ..spectra import Block, Source, in_chunks, read_all, read_blue
-from .cutouts import Inputs, finder_inputs, identifier_inputs
-from .gate import find_peaks, width_pix
+from ..grid import NBLUE, WAVE_MIN, wave_of
+from ..model.model import Inputs, Plan
+from ..model.networks import Output
+from ..model.odds import label_boosts, probabilities
+from ..model.spec import LYA_LABELS
+from ..spectra import Block, Source, in_chunks, read_all, read_blue, read_span
+from .cutouts import finder_inputs, identifier_inputs
+from .filters import width_pix
+from .gate import find_peaks
 
-# Rows read at a time: few enough to stay in the processor's cache.
-_BLUE_ROWS = 96
+#: What the search makes of one peak. The chances are 0 unless it reached the identifier.
+DETECTION = np.dtype(
+    [
+        ("row", "i8"),
+        ("wave", "f8"),
+        ("wave_err", "f8"),
+        ("snr", "f4"),
+        ("width_pix", "f8"),
+        ("lya", "f8"),  # The chance of Lyman alpha within the range ...
+        *((label, "f8") for label in LYA_LABELS),  # ... of each kind of it, anywhere ...
+        ("interloper", "f8"),  # ... and of another line.
+        ("interloper_label", "U7"),  # The likeliest of those.
+        ("label", "U7"),  # The likeliest of all.
+        ("min_prob", "f8"),  # The cut that applies to it.
+    ]
+)
+
+# Pixels read at a time: few enough to stay in the processor's cache.
+_SCAN_PIXELS = 96 * 2751
 _FULL_ROWS = 128
+_RANGE_MARGIN = 2.0  # Å. A line on the range's very edge may be placed just beyond it.
+# Up to this S/N, it may be noise that keeps a peak's odds low, and a richer sample makes up for it.
+_MARGINAL_SNR = 5.5
 
 
 @dataclass
 class Scan:
-    """The gate's peaks, the finder's inputs for them, and which rows had any data."""
+    """What one submodel's gate found."""
 
-    peaks: np.ndarray
-    inputs: Inputs
-    has_data: np.ndarray
+    peaks: np.ndarray  #: Those for the finder ...
+    inputs: Inputs  #: ... and its inputs for them.
+    too_low: np.ndarray  #: The best peak of each row whose peaks all failed the test of contrast.
+    cell_ivar: np.ndarray
+    continuum: np.ndarray
 
 
 @dataclass
 class Proposals:
-    """Peaks that could be Lyman alpha, with all the arms of their rows."""
+    """All the arms of some rows, and each plan's peaks in them that could be Lyman alpha."""
 
-    peaks: np.ndarray
+    rows: np.ndarray
     block: Block
-    index: np.ndarray  #: Each peak's row of ``block``.
+    peaks: list[np.ndarray]
 
-    def inputs(self) -> Inputs:
-        return identifier_inputs(self.block, self.index, self.peaks)
+    def index(self, rows: np.ndarray) -> np.ndarray:
+        """The places in ``block`` of some of the rows."""
+        return np.searchsorted(self.rows, rows)
 
-
-@dataclass
-class Lines:
-    """The identifier's calibrated answer for each proposal."""
-
-    probabilities: np.ndarray  #: Of each of ``networks.LABELS``.
-    wave: np.ndarray
-    wave_err: np.ndarray
+    def inputs(self, peaks: np.ndarray, plan: Plan) -> Inputs:
+        return identifier_inputs(self.block, self.index(peaks["row"]), peaks, plan.spec)
 
 
-def scan(source: Source, rows: np.ndarray, gate_snr: float) -> Scan:
-    """Run the gate over the B arm of ``rows``, which must not be empty."""
-    parts = []
-    for chunk in in_chunks(rows, _BLUE_ROWS):
-        block = read_blue(source, chunk)
-        peaks, has_data = find_peaks(block.flux, block.ivar, gate_snr)
-        index = peaks["row"].copy()
-        peaks["row"] = chunk[index]
-        parts.append((peaks, has_data, *finder_inputs(block, index, peaks)))
-    peaks, has_data, *inputs = (
-        np.concatenate(column, dtype=column[0].dtype) for column in zip(*parts)
-    )
-    return Scan(peaks, tuple(inputs), has_data)
+def scan(
+    source: Source,
+    rows: np.ndarray,
+    plan: Plan,
+    thin: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Scan:
+    """Run the gate over ``rows``, which must not be empty. Training may ``thin`` the peaks."""
+    spec, (start, stop) = plan.spec, plan.spec.span
+    peaks, inputs, too_low, cells = [], [], [], []
+    for chunk in in_chunks(rows, _SCAN_PIXELS // (stop - start)):
+        block = read_blue(source, chunk) if stop <= NBLUE else read_span(source, chunk, start, stop)
+        gated = find_peaks(block, spec, plan.waves, plan.thresholds.gate_snr)
+        found, low = gated.peaks, gated.peaks["too_low"]
+        found["row"] = chunk[found["row"]]
+        peaks.append(thin(found[~low]) if thin else found[~low])
+        index = np.searchsorted(chunk, peaks[-1]["row"])
+        inputs.append(finder_inputs(block, index, peaks[-1], spec))
+        too_low.append(found[low])
+        cells.append((gated.cell_ivar, gated.continuum))
+    joined = {name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}
+    return Scan(_joined(peaks), joined, _joined(too_low), *map(np.concatenate, zip(*cells)))
 
 
-def propose(source: Source, found: Scan, model: Model) -> Iterator[Proposals]:
-    """Centre on their tops the peaks that the finder passes, and read the rest of their rows."""
-    output = model.run(model.finder, found.inputs)
-    passed = output[:, 1] - output[:, 0] > model.thresholds.finder_logit
-    peaks = found.peaks[passed]
-    top, _ = position(peaks, output[passed])
-    peaks["pixel"] = np.clip(np.rint(top), 0, NBLUE - 1)
-    for rows in in_chunks(np.unique(peaks["row"]), _FULL_ROWS):
-        part = peaks[(peaks["row"] >= rows[0]) & (peaks["row"] <= rows[-1])]
-        yield Proposals(part, read_all(source, rows), np.searchsorted(rows, part["row"]))
+def propose(found: Scan, plan: Plan) -> np.ndarray:
+    """Which peaks the finder passes. Those are moved, in place, to their tops."""
+    peaks, output = found.peaks, plan.submodel.run(plan.submodel.finder, found.inputs)
+    allowance = np.clip((_MARGINAL_SNR**2 - peaks["snr"] ** 2) / 2, 0, max(plan.boost, 0))
+    passed = finder_odds(output) + allowance > plan.thresholds.finder_logit
+    top, (start, stop) = _position(peaks, output)[0], plan.spec.span
+    peaks["pixel"][passed] = np.clip(np.rint(top[passed]), start, stop - 1)
+    return passed
 
 
-def identify(proposals: Proposals, model: Model) -> Lines:
-    """Say what each proposal is, and where its top lies."""
-    output = model.run(model.identifier, proposals.inputs())
-    top, error = position(proposals.peaks, output)
-    wave = wave_of(top)
-    wave_err = wave_of(top + error * model.calibration.error_scale) - wave
-    return Lines(probabilities(output, model.calibration), wave, wave_err)
+def read_proposals(source: Source, peaks: Sequence[np.ndarray]) -> Iterator[Proposals]:
+    """The rows of each plan's proposed ``peaks``, a few at a time."""
+    proposed = np.unique(np.concatenate([part["row"] for part in peaks]))
+    source.prefetch(proposed)
+    for rows in in_chunks(proposed, _FULL_ROWS):
+        inside = [part[(part["row"] >= rows[0]) & (part["row"] <= rows[-1])] for part in peaks]
+        yield Proposals(rows, read_all(source, rows), inside)
+
+
+def identify(proposals: Proposals, plans: Sequence[Plan]) -> np.ndarray:
+    """A DETECTION for each proposal: what it is, and where its top lies."""
+    pairs = zip(proposals.peaks, plans)
+    return _joined([_identify(proposals, peaks, plan) for peaks, plan in pairs if len(peaks)])
+
+
+def as_detections(peaks: np.ndarray) -> np.ndarray:
+    """What the gate alone knows of ``peaks``."""
+    lines = np.zeros(len(peaks), DETECTION)
+    lines["row"], lines["snr"], lines["wave"] = peaks["row"], peaks["snr"], wave_of(peaks["pixel"])
+    lines["width_pix"], lines["min_prob"] = width_pix(peaks["level"]), 1
+    return lines
+
+
+def finder_odds(output: Output[np.ndarray]) -> np.ndarray:
+    """The finder's log odds that each peak is Lyman alpha."""
+    no, yes = output.logits.T
+    return yes - no
 
 
 def offset_unit(peaks: np.ndarray) -> np.ndarray:
@@ -87,14 +134,32 @@ def offset_unit(peaks: np.ndarray) -> np.ndarray:
     return np.maximum(width_pix(peaks["level"]) / 2, 1)
 
 
-def position(peaks: np.ndarray, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _identify(proposals: Proposals, peaks: np.ndarray, plan: Plan) -> np.ndarray:
+    submodel, spec, lines = plan.submodel, plan.spec, as_detections(peaks)
+    output = submodel.run(submodel.identifier, proposals.inputs(peaks, plan))
+    top, error = _position(peaks, output)
+    lines["wave"] = wave = wave_of(top)
+    lines["wave_err"] = wave_of(top + error * submodel.calibration.error_scale) - wave
+
+    chances = probabilities(output.logits, submodel.calibration, label_boosts(spec, plan.boost))
+    kinds, others = chances[:, spec.columns(LYA_LABELS)], chances[:, spec.columns(spec.interlopers)]
+    start, end = plan.waves
+    inside = (wave < end + _RANGE_MARGIN) & ((wave > start - _RANGE_MARGIN) | (start == WAVE_MIN))
+    lines["lya"], lines["interloper"] = kinds.sum(axis=1) * inside, others.sum(axis=1)
+    for label, chance in zip(LYA_LABELS, kinds.T):
+        lines[label] = chance
+    lines["interloper_label"] = np.array(spec.interlopers)[others.argmax(axis=1)]
+    lines["label"] = np.array(spec.labels)[chances.argmax(axis=1)]
+    lines["min_prob"] = plan.thresholds.min_prob
+    return lines
+
+
+def _position(peaks: np.ndarray, output: Output[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The pixel of each line's top, and its uncertainty, from either network's output."""
     unit = offset_unit(peaks)
-    return peaks["pixel"] + unit * output[:, -2], unit * np.exp(np.clip(output[:, -1], -5, 5))
+    return peaks["pixel"] + unit * output.offset, unit * np.exp(output.log_error)
 
 
-def probabilities(output: np.ndarray, calibration: Calibration) -> np.ndarray:
-    """The chance of each label, from the identifier's output."""
-    logits = calibration.scale * output[:, :-2].astype(np.float64) + calibration.shifts
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    """Naming the dtype keeps its alignment, and spares NumPy comparing the fields."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=parts[0].dtype)

@@ -1,19 +1,18 @@
-"""The gate: a matched filter that shows the networks where a spectrum has any excess.
+"""The gate: which of the matched filter's maxima the networks are shown."""
 
-One Gaussian filter runs over the continuum-subtracted B arm binned by 1, 2, 4 ... 32 pixels,
-which spans lines from unresolved to a quasar's at twice the cost of the finest scale.
-"""
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid import NBLUE, SEARCHED_PIX, STEP
+from ..grid import STEP, pixel_of
 from ..jit import kernel
+from ..model.spec import BROAD_LEVEL, CELL_PIX, FILTER_SIGMA, NLEVELS, Gate, Spec
+from ..spectra import Block
+from .continuum import cell_continuum, count_cells
+from .filters import REACH, bin_residuals, filter_level, height_at, scatter
 
-NLEVELS = 6
-#: The filter's sigma, in bins of its level.
-FILTER_SIGMA = 1.4
-MAX_PEAKS = 4
-
+#: The levels at which a line is as narrow as a galaxy's: a sigma of up to 5.6 pixels.
+NARROW_LEVELS = 3
 #: What the gate reports of each peak.
 PEAK = np.dtype(
     [
@@ -21,174 +20,88 @@ PEAK = np.dtype(
         ("pixel", "i8"),
         ("level", "i8"),
         ("snr", "f4"),
+        ("height", "f4"),
         ("continuum", "f4"),
         ("level_snr", "f4", NLEVELS),  # The S/N there at each scale.
-        ("scatter", "f4", 3),  # The row's own scatter at the three finest scales; 1 if white.
+        ("scatter", "f4", NARROW_LEVELS),  # The row's own scatter at the finest scales; 1 if white.
+        ("wiggle", "f4", NARROW_LEVELS),  # The same near the peak.
+        ("prominence", "f4"),  # Its height over what is near, in units of the wiggles there.
+        ("too_low", "?"),  # It failed the test of contrast, and is only a trace.
     ],
     align=True,
 )
+_MAXIMUM = np.dtype([("snr", "f8"), ("pixel", "i8"), ("level", "i8")], align=True)
 
-_REACH = 4
-_TAPS = np.exp(-0.5 * (np.arange(-_REACH, _REACH + 1) / FILTER_SIGMA) ** 2).astype(np.float32)
-_CELL = 32  # The continuum is a running median of the means of cells this many pixels wide.
-_MEDIAN_CELLS = 11
-_NCELLS = -(-NBLUE // _CELL)
-_PADDED = _NCELLS * _CELL
-_LAST_PIXEL = SEARCHED_PIX + 8
-# Bright continua are full of significant wiggles. A peak must be this large beside its continuum.
-_MIN_OBSERVED_EW = 4.0
-_MIN_CONTRAST, _MIN_BROAD_CONTRAST = 0.25, 0.4
-_MIN_SEPARATION_PIX = 16
-# A quasar's line would lift the running median, so the two broadest levels take their continuum
-# from this many cells to either side. They have few independent bins, and so a lower threshold.
-_BROAD_LEVEL, _FLANK_CELLS, _BROAD_DISCOUNT = 4, 8, 1.0
-_TINY = np.float32(1e-30)
-_HUGE = np.float32(1e30)
+_MARGIN_PIX = 8  # The filter may put a line on the range's edge this far beyond it.
+_NEAR_BINS, _OWN_BINS = 48, 8  # A peak's surroundings, less the bins that its own line may fill.
+_STRIDE = 16  # Bins tested at once for a maximum.
 
 
-def find_peaks(flux: np.ndarray, ivar: np.ndarray, min_snr: float) -> tuple[np.ndarray, np.ndarray]:
-    """Up to MAX_PEAKS peaks for each row, and whether each row has data in the searched range."""
-    peaks = np.zeros(len(flux) * MAX_PEAKS, PEAK)
-    has_data = np.zeros(len(flux), bool)
-    return peaks[: _find_peaks(flux, ivar, min_snr, peaks, has_data)], has_data
+@dataclass
+class Gated:
+    """What the gate finds in a block."""
+
+    peaks: np.ndarray  #: PEAKs, whose pixels are on the common grid.
+    cell_ivar: np.ndarray  #: Each row's summed ivar in each cell of the span ...
+    continuum: np.ndarray  #: ... and its continuum there.
 
 
-def continuum_of(flux: np.ndarray, ivar: np.ndarray) -> np.ndarray:
-    """The gate's continuum at every pixel of rows of any length."""
-    cells = np.zeros((len(flux), -(-flux.shape[1] // _CELL)), np.float32)
-    for row in range(len(flux)):
-        _running_continuum(flux[row], ivar[row], cells[row])
-    return np.repeat(cells, _CELL, axis=1)[:, : flux.shape[1]]
+def searched_pixels(spec: Spec, waves: tuple[float, float]) -> tuple[int, int]:
+    """The first and last pixel of ``spec``'s span at which a peak may lie."""
+    first, last = pixel_of(np.array(waves)).astype(int) - spec.span[0]
+    return max(first - _MARGIN_PIX, 0), min(last + _MARGIN_PIX, spec.span[1] - spec.span[0] - 1)
 
 
-def width_pix(level: np.ndarray) -> np.ndarray:
-    """The filter's sigma at ``level``, in pixels."""
-    return FILTER_SIGMA * 2.0**level
+def find_peaks(block: Block, spec: Spec, waves: tuple[float, float], min_snr: float) -> Gated:
+    """The strongest peaks within ``waves`` of each row of ``block``, which holds the span."""
+    nrows, npix = block.flux.shape
+    peaks = np.zeros(nrows * spec.gate.max_peaks, PEAK)
+    cells = np.empty((2, nrows, count_cells(npix)), np.float32)
+    searched = searched_pixels(spec, waves)
+    count = _find_peaks(block.flux, block.ivar, spec.gate, searched, min_snr, peaks, *cells)
+    peaks["pixel"][:count] += spec.span[0]
+    return Gated(peaks[:count], *cells)
 
 
 @kernel
 def _find_peaks(
-    flux: np.ndarray, ivar: np.ndarray, min_snr: float, peaks: np.ndarray, has_data: np.ndarray
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    gate: Gate,
+    searched: tuple[int, int],
+    min_snr: float,
+    peaks: np.ndarray,
+    cell_ivar: np.ndarray,
+    continuum: np.ndarray,
 ) -> int:
-    # Each level's weighted residual and weight, with _REACH zeros on either side.
-    signal = np.zeros((NLEVELS, _PADDED + 2 * _REACH), np.float32)
-    weight = np.zeros_like(signal)
-    snr = np.zeros((NLEVELS, _PADDED), np.float32)
-    cells = np.zeros(_NCELLS, np.float32)
-    flanks = np.zeros(_NCELLS, np.float32)
-    found = np.zeros((NLEVELS * _PADDED, 3))
+    npix = cell_ivar.shape[1] * CELL_PIX
+    signal = np.zeros((NLEVELS, npix + 2 * REACH), np.float32)
+    weight, snr = np.zeros_like(signal), np.zeros((NLEVELS, npix + _STRIDE), np.float32)
+    continua = np.zeros((2, cell_ivar.shape[1]), np.float32)
+    found, low = np.empty(npix, _MAXIMUM), np.zeros(1, _MAXIMUM)
     count = 0
     for row in range(len(flux)):
-        has_data[row] = _running_continuum(flux[row], ivar[row], cells)
-        _subtract(flux[row], ivar[row], cells, signal[0, _REACH:], weight[0, _REACH:])
-        nfound = 0
+        cell_continuum(flux[row], ivar[row], continuum[row], cell_ivar[row])
+        for cell in range(continuum.shape[1]):
+            continua[0, cell] = continuum[row, cell]
+        bin_residuals(flux[row], ivar[row], continua, gate.flank_cells, signal, weight)
+        nfound, low[0]["snr"] = 0, 0.0
         for level in range(NLEVELS):
-            size = _PADDED >> level
-            if level:
-                _halve(signal[level - 1, _REACH:], signal[level, _REACH:], size)
-                _halve(weight[level - 1, _REACH:], weight[level, _REACH:], size)
-            if level == _BROAD_LEVEL:
-                _use_flanks(cells, flanks, signal[level, _REACH:], weight[level, _REACH:])
-            broad = level >= _BROAD_LEVEL
-            least, continuum = min_snr - broad * _BROAD_DISCOUNT, flanks if broad else cells
-            if _filter(signal[level], weight[level], snr[level], size, np.float32(least)):
-                nfound = _collect(snr[level], weight[level], continuum, level, least, found, nfound)
+            broad = int(level >= BROAD_LEVEL)
+            least, s, w = min_snr - broad * gate.broad_discount, snr[level], weight[level]
+            if filter_level(signal[level], w, s, npix >> level, np.float32(least)):
+                nfound += _collect(
+                    s, w, continua[broad], gate, searched, level, least, found[nfound:], low
+                )
         if nfound:
-            count = _keep_best(found[:nfound], snr, cells, flanks, row, peaks, count)
+            kept = _keep_best(found[:nfound], gate, peaks[count:])
+            _describe(peaks[count : count + kept], row, snr, weight, continua)
+            count += kept
+        elif low[0]["snr"] > 0:
+            _keep_best(low, gate, peaks[count:])
+            peaks[count]["row"], peaks[count]["too_low"] = row, True
+            count += 1
     return count
-
-
-@kernel
-def _use_flanks(
-    cells: np.ndarray, flanks: np.ndarray, signal: np.ndarray, weight: np.ndarray
-) -> None:
-    """Fill ``flanks`` with the broad levels' continuum, and refer ``signal`` to it."""
-    per_cell = _CELL >> _BROAD_LEVEL
-    for cell in range(_NCELLS):
-        total, count = 0.0, 0
-        for side in (cell - _FLANK_CELLS, cell + _FLANK_CELLS):
-            if 0 <= side < _NCELLS and cells[side] != 0:
-                total, count = total + cells[side], count + 1
-        flanks[cell] = total / count if count else cells[cell]
-        for i in range(cell * per_cell, (cell + 1) * per_cell):
-            signal[i] += (cells[cell] - flanks[cell]) * weight[i]
-
-
-@kernel
-def _running_continuum(flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray) -> bool:
-    """Fill ``cells`` with their continuum, or 0; say if the searched range has any data."""
-    half, size = _MEDIAN_CELLS // 2, -(-len(cells) // 32) * 32  # Whole vectors are quicker.
-    means = np.empty(size + 2 * half, np.float32)
-    has_data = False
-    # Empty cells count as high and low in turn, which leaves the median to the others.
-    filler = _HUGE
-    for i in range(len(means)):
-        start = (i - half) * _CELL
-        total, weight = np.float32(0), np.float32(0)
-        if 0 <= start <= len(flux) - _CELL:  # A loop of fixed length is unrolled.
-            for j in range(_CELL):
-                total += flux[np.uint64(start + j)] * ivar[np.uint64(start + j)]
-                weight += ivar[np.uint64(start + j)]
-        elif start >= 0:
-            for j in range(start, len(flux)):
-                total, weight = total + flux[j] * ivar[j], weight + ivar[j]
-        if weight > 0:
-            means[i] = total / weight
-            has_data |= start < _LAST_PIXEL
-        else:
-            means[i] = filler
-            filler = -filler
-    # An odd-even sort of every window at once has no branches, and so vectorises.
-    windows = np.empty((_MEDIAN_CELLS, size), np.float32)
-    for k in range(_MEDIAN_CELLS):
-        window, shifted = windows[k], means[k:]
-        for i in range(size):
-            window[i] = shifted[i]
-    for sweep in range(_MEDIAN_CELLS):
-        for k in range(sweep % 2, _MEDIAN_CELLS - 1, 2):
-            low, high = windows[k], windows[k + 1]
-            for i in range(size):
-                a, b = low[i], high[i]
-                low[i], high[i] = (a if a < b else b), (b if a < b else a)
-    for i in range(len(cells)):
-        cells[i] = windows[half, i] if abs(windows[half, i]) < _HUGE else 0
-    return has_data
-
-
-@kernel
-def _subtract(
-    flux: np.ndarray, ivar: np.ndarray, cells: np.ndarray, signal: np.ndarray, weight: np.ndarray
-) -> None:
-    for cell in range(_NCELLS):
-        start = cell * _CELL
-        f, w, s = flux[start : start + _CELL], ivar[start : start + _CELL], signal[start:]
-        level = cells[cell]
-        for j in range(len(f)):
-            s[j] = (f[j] - level) * w[j]
-    for i in range(len(ivar)):
-        weight[i] = ivar[i]
-
-
-@kernel
-def _halve(fine: np.ndarray, coarse: np.ndarray, size: int) -> None:
-    for i in range(size):
-        coarse[i] = fine[2 * i] + fine[2 * i + 1]
-
-
-@kernel
-def _filter(
-    signal: np.ndarray, weight: np.ndarray, snr: np.ndarray, size: int, min_snr: np.float32
-) -> int:
-    """Fill ``snr``, and count the bins above ``min_snr``."""
-    above = np.int32(0)
-    for i in range(size):
-        top, bottom = np.float32(0), _TINY
-        for k in range(2 * _REACH + 1):
-            top += _TAPS[k] * signal[i + k]
-            bottom += _TAPS[k] * _TAPS[k] * weight[i + k]
-        snr[i] = top / np.sqrt(bottom)
-        above = np.int32(above + np.int32(snr[i] > min_snr))
-    return int(above)
 
 
 @kernel
@@ -196,78 +109,109 @@ def _collect(
     snr: np.ndarray,
     weight: np.ndarray,
     cells: np.ndarray,
+    gate: Gate,
+    searched: tuple[int, int],
     level: int,
     min_snr: float,
     found: np.ndarray,
-    count: int,
+    low: np.ndarray,
 ) -> int:
-    """Append this level's maxima to ``found`` as (S/N, pixel, level)."""
-    scale = 1 << level
+    """Put this level's maxima in ``found``, and the best narrow one that is too low in ``low``."""
+    scale, count = 1 << level, 0
     area = np.sqrt(2 * np.pi) * FILTER_SIGMA * scale * STEP
-    contrast = (
-        _MIN_BROAD_CONTRAST
-        if level >= _BROAD_LEVEL
-        else max(_MIN_CONTRAST, _MIN_OBSERVED_EW / area)
-    )
-    for i in range(_LAST_PIXEL // scale + 1):
-        if snr[i] <= min_snr or snr[i] < snr[i + 1] or (i > 0 and snr[i] <= snr[i - 1]):
+    contrast = max(gate.min_contrast, gate.min_ew / area)
+    contrast = gate.min_broad_contrast if level >= BROAD_LEVEL else contrast
+    may_stand_out = gate.min_prominence > 0 and level < NARROW_LEVELS
+    stop = searched[1] // scale + 1
+    for start in range(searched[0] // scale, stop, _STRIDE):
+        if not _any_above(snr, start, np.float32(min_snr)):
             continue
-        bottom = 0.0
-        for k in range(2 * _REACH + 1):
-            bottom += _TAPS[k] ** 2 * weight[i + k]
-        pixel = i * scale + scale // 2
-        if snr[i] / np.sqrt(bottom) > contrast * cells[pixel // _CELL]:
-            found[count, 0], found[count, 1], found[count, 2] = snr[i], pixel, level
-            count += 1
+        for i in range(start, min(start + _STRIDE, stop)):
+            if snr[i] <= min_snr or snr[i] < snr[i + 1] or (i > 0 and snr[i] <= snr[i - 1]):
+                continue
+            pixel, height = i * scale + scale // 2, height_at(snr, weight, i)
+            continuum = cells[pixel // CELL_PIX]
+            if height > contrast * continuum or (
+                may_stand_out
+                and height > gate.least_contrast * continuum
+                and _stands_out(snr, i, gate.min_prominence)
+            ):
+                entry, count = found[count], count + 1
+            elif level < NARROW_LEVELS and snr[i] > low[0]["snr"]:
+                entry = low[0]
+            else:
+                continue
+            entry["snr"], entry["pixel"], entry["level"] = snr[i], pixel, level
     return count
 
 
 @kernel
-def _keep_best(
-    found: np.ndarray,
-    snr: np.ndarray,
-    cells: np.ndarray,
-    flanks: np.ndarray,
-    row: int,
-    peaks: np.ndarray,
-    count: int,
-) -> int:
-    """Append the strongest of ``found`` to ``peaks``, one for each feature of the spectrum."""
-    scatter = [_scatter(snr[level, : _PADDED >> level]) for level in range(3)]
-    for _ in range(MAX_PEAKS):
-        best = np.argmax(found[:, 0])
-        if found[best, 0] <= 0:
-            break
-        pixel, level = int(found[best, 1]), int(found[best, 2])
-        peak = peaks[count]
-        peak["row"], peak["pixel"], peak["level"] = row, pixel, level
-        broad = level >= _BROAD_LEVEL
-        peak["snr"], peak["continuum"] = (
-            found[best, 0],
-            (flanks if broad else cells)[pixel // _CELL],
-        )
+def _any_above(snr: np.ndarray, start: int, least: np.float32) -> bool:
+    above = False
+    for j in range(_STRIDE):
+        above |= snr[np.uint64(start + j)] >= least
+    return above
+
+
+@kernel
+def _stands_out(snr: np.ndarray, i: int, prominence: float) -> bool:
+    for apart in range(1, _NEAR_BINS // 2):  # Most wiggles have a higher neighbor: that is quick.
+        if max(snr[max(i - apart, 0)], snr[min(i + apart, len(snr) - 1)]) > snr[i]:
+            return False
+    mean, wiggle = _surroundings(snr, i)
+    return snr[i] - mean > prominence * wiggle
+
+
+@kernel
+def _surroundings(snr: np.ndarray, i: int) -> tuple[float, float]:
+    """The mean and the rms of the filtered spectrum on either side of bin ``i``."""
+    total, squares, count = 0.0, 0.0, 0
+    for j in range(max(i - _NEAR_BINS, 0), min(i + _NEAR_BINS + 1, len(snr))):
+        value = snr[np.uint64(j)] if abs(j - i) > _OWN_BINS else 0.0
+        total, squares, count = total + value, squares + value * value, count + (value != 0)
+    mean = total / max(count, 1)
+    # One more bin of white noise keeps the rms above 0 where there are no data.
+    return mean, np.sqrt(max(squares - total * mean + 1, 1) / (count + 1))
+
+
+@kernel
+def _keep_best(found: np.ndarray, gate: Gate, peaks: np.ndarray) -> int:
+    """Move the strongest of ``found`` to ``peaks``, one for each feature of the spectrum."""
+    for count in range(gate.max_peaks):
+        best = found[0]
+        for entry in found:
+            best = entry if entry["snr"] > best["snr"] else best
+        if best["snr"] <= 0:
+            return count
+        peak, pixel, level = peaks[count], best["pixel"], best["level"]
+        peak["snr"], peak["pixel"], peak["level"] = best["snr"], pixel, level
+        for entry in found:
+            other = entry["level"]
+            apart = max(gate.min_separation_pix, 2 * FILTER_SIGMA * (1 << max(level, other)))
+            # A narrow line on a broad bump is a feature of its own.
+            on_bump = level >= BROAD_LEVEL and other < NARROW_LEVELS
+            if abs(entry["pixel"] - pixel) <= apart and not on_bump:
+                entry["snr"] = 0
+    return gate.max_peaks
+
+
+@kernel
+def _describe(
+    peaks: np.ndarray, row: int, snr: np.ndarray, weight: np.ndarray, continua: np.ndarray
+) -> None:
+    """Fill in all that the networks are told of one row's peaks."""
+    npix = snr.shape[1] - _STRIDE
+    for other in range(NARROW_LEVELS):
+        value = scatter(snr[other, : npix >> other])
+        for peak in peaks:
+            peak["scatter"][other] = value
+            peak["wiggle"][other] = _surroundings(snr[other], peak["pixel"] >> other)[1]
+    for peak in peaks:
+        pixel, level = peak["pixel"], peak["level"]
+        peak["row"], peak["height"] = row, height_at(snr[level], weight[level], pixel >> level)
+        peak["continuum"] = continua[int(level >= BROAD_LEVEL), pixel // CELL_PIX]
+        mean, wiggle = _surroundings(snr[level], pixel >> level)
+        peak["prominence"] = (peak["snr"] - mean) / wiggle
         for other in range(NLEVELS):
             centre, reach = pixel >> other, max(1, (1 << level) >> other)
             peak["level_snr"][other] = snr[other, max(centre - reach, 0) : centre + reach + 1].max()
-        for other in range(3):
-            peak["scatter"][other] = scatter[other]
-        count += 1
-        for i in range(len(found)):
-            other = int(found[i, 2])
-            apart = max(_MIN_SEPARATION_PIX, 2 * FILTER_SIGMA * (1 << max(level, other)))
-            # A narrow line on a broad bump is a feature of its own.
-            if abs(found[i, 1] - pixel) <= apart and not (broad and other < _BROAD_LEVEL - 1):
-                found[i, 0] = 0
-    return count
-
-
-@kernel
-def _scatter(snr: np.ndarray) -> float:
-    """The rms of the filtered spectrum, clipped at 3 sigma so that a line adds little."""
-    unit = np.float32(1 << 16)  # Integers add up alike in any order, so their sum vectorises.
-    total, count = np.int32(0), np.int32(0)
-    for i in range(len(snr)):
-        square = snr[i] * snr[i]
-        total = np.int32(total + np.int32(unit * (square if square < 9 else np.float32(9))))
-        count = np.int32(count + np.int32(square > 0))
-    return np.sqrt(total / unit / count) if count else 0.0

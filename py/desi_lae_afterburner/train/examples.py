@@ -11,10 +11,10 @@ import torch
 
 from ..grid import NPIX, pixel_of, wave_of
 from ..lines import BALMER, C_KMS, CENTRE, LYA, NEIII, OIII
-from ..model.model import Model
-from ..model.networks import LABELS
-from ..search.cutouts import Inputs
-from ..search.detect import offset_unit, propose, scan
+from ..model.model import Inputs, Model
+from ..model.spec import LYA_LABELS, Spec
+from ..scope import DEFAULT_SCOPE
+from ..search.detect import offset_unit, propose, read_proposals, scan
 from ..simulate.sample import Sample, draw_kinds, simulate
 from ..simulate.sources import TRAINING_KINDS
 
@@ -30,11 +30,11 @@ _NAMED_LINES = [
     *[(wave, "OTHER") for wave in (1033.8, 2326.4, 2423.8, 3426.8, NEIII, 3934.8, 4687.0)],
 ]
 _NAMED_WAVES = np.array([wave for wave, _ in _NAMED_LINES])
-_NAMED_LABELS = np.array([LABELS.index(name) for _, name in _NAMED_LINES])
 
 _ANSWER = np.dtype(
     [
-        ("label", "i8"),  # An index of LABELS.
+        ("label", "i8"),  # An index of the specification's labels.
+        ("is_lya", "?"),
         ("offset", "f4"),  # To the true top, in the networks' units; NaN if there is none.
         ("kind", "U9"),
         ("true_snr", "f4"),
@@ -54,7 +54,9 @@ class Examples:
         return len(self.answers)
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
-        return Examples(tuple(part[chosen] for part in self.inputs), self.answers[chosen])
+        return Examples(
+            {name: part[chosen] for name, part in self.inputs.items()}, self.answers[chosen]
+        )
 
 
 Maker = Callable[[Sample, Model], Examples]
@@ -62,33 +64,38 @@ Maker = Callable[[Sample, Model], Examples]
 
 def join(parts: Iterable[Examples]) -> Examples:
     """All of ``parts`` as one. Each is copied as it comes, so the memory is not needed twice."""
-    buffers, templates = defaultdict[int, bytearray](bytearray), []
+    buffers, templates = defaultdict[str, bytearray](bytearray), {}
     for part in filter(len, parts):
-        templates = [*part.inputs, part.answers]
-        for n, array in enumerate(templates):
+        templates = {**part.inputs, "answers": part.answers}
+        for n, array in templates.items():
             buffers[n] += array.tobytes()
-    *inputs, answers = (
-        np.frombuffer(buffers[n], like.dtype).reshape(-1, *like.shape[1:])
-        for n, like in enumerate(templates)
-    )
-    return Examples(tuple(inputs), answers)
+    arrays = {
+        n: np.frombuffer(buffers[n], like.dtype).reshape(-1, *like.shape[1:])
+        for n, like in templates.items()
+    }
+    answers = arrays.pop("answers")
+    return Examples(arrays, answers)
 
 
 def finder_examples(sample: Sample, model: Model) -> Examples:
     """One example for each peak that the gate finds."""
-    found = scan(sample.source, np.arange(len(sample.truth)), model.thresholds.gate_snr)
-    return _labelled(found.inputs, found.peaks, sample.truth)
+    (plan,) = model.plans(DEFAULT_SCOPE)
+    found = scan(sample.source, np.arange(len(sample.truth)), plan)
+    return _labelled(found.inputs, found.peaks, sample.truth, plan.spec)
 
 
 def identifier_examples(sample: Sample, model: Model) -> Examples:
     """One example for each peak that the model's finder proposes."""
-    found = scan(sample.source, np.arange(len(sample.truth)), model.thresholds.gate_snr)
+    (plan,) = model.plans(DEFAULT_SCOPE)
+    found = scan(sample.source, np.arange(len(sample.truth)), plan)
     parts = []
-    for proposals in propose(sample.source, found, model):
-        parts.append(_labelled(proposals.inputs(), proposals.peaks, sample.truth))
+    passed = propose(found, plan)
+    for proposals in read_proposals(sample.source, [found.peaks[passed]]):
+        (peaks,) = proposals.peaks
+        parts.append(_labelled(proposals.inputs(peaks, plan), peaks, sample.truth, plan.spec))
         covered = np.count_nonzero(proposals.block.ivar, axis=1) / NPIX
-        parts[-1].answers["complete"] = covered[proposals.index] > _COMPLETE
-    return join(parts) if parts else Examples((), np.zeros(0, _ANSWER))
+        parts[-1].answers["complete"] = covered[proposals.index(peaks["row"])] > _COMPLETE
+    return join(parts) if parts else Examples({}, np.zeros(0, _ANSWER))
 
 
 def simulated_examples(
@@ -111,27 +118,30 @@ def _simulate_task(
     return make(simulate(rng, draw_kinds(rng, mix, task[1]), makers=TRAINING_KINDS), model)
 
 
-def _labelled(inputs: Inputs, peaks: np.ndarray, truth: np.ndarray) -> Examples:
+def _labelled(inputs: Inputs, peaks: np.ndarray, truth: np.ndarray, spec: Spec) -> Examples:
     truth, wave = truth[peaks["row"]], wave_of(peaks["pixel"])
     kind = truth["KIND"]
     is_noise = np.isin(kind, ["elg", ""]) & (peaks["snr"] < _MAX_NOISE_SNR)
-    labels = np.where(is_noise, LABELS.index("NOISE"), LABELS.index("FEATURE"))
+    labels = np.where(is_noise, spec.labels.index("NOISE"), spec.labels.index("FEATURE"))
 
     apart_kms = C_KMS * np.abs(wave[:, None] / (1 + truth["Z"][:, None]) / _NAMED_WAVES - 1)
     apart_kms[np.isnan(apart_kms)] = np.inf  # A real spectrum's redshift may be unknown.
     named = (kind != "elg") & (apart_kms.min(axis=1) < 300 + 1.5 * truth["SIGMA"])
-    labels[named] = _NAMED_LABELS[apart_kms.argmin(axis=1)][named]
+    labels[named] = np.array([spec.labels.index(name) for _, name in _NAMED_LINES])[
+        apart_kms.argmin(axis=1)
+    ][named]
 
     top = LYA * (1 + truth["Z_LYA"])
     reach_kms = np.where(kind == "qso", 3000, np.maximum(1000, 2 * truth["SIGMA"]))
     # An inspected line has no true S/N (NaN): it is visible, but its exact top is unknown.
     is_lya = (C_KMS * np.abs(wave / top - 1) < reach_kms) & ~(truth["LYA_SNR"] < _MIN_VISIBLE_SNR)
     for name in ("LAE", "AGN", "QSO"):
-        labels[is_lya & (kind == name.lower())] = LABELS.index(name)
+        labels[is_lya & (kind == name.lower())] = spec.labels.index(name)
 
     answers = np.zeros(len(peaks), _ANSWER)
     answers["label"], answers["kind"] = labels, kind
+    answers["is_lya"] = np.isin(labels, spec.columns(LYA_LABELS))
     answers["true_snr"] = truth["LYA_SNR"]
     offset = (pixel_of(top) - peaks["pixel"]) / offset_unit(peaks)
     answers["offset"] = np.where(is_lya & np.isfinite(truth["LYA_SNR"]), offset, np.nan)
-    return Examples(tuple(part.astype(np.float16) for part in inputs), answers)
+    return Examples({name: part.astype(np.float16) for name, part in inputs.items()}, answers)

@@ -5,7 +5,7 @@ import torch
 from desiutil.log import get_logger
 from torch import Tensor, nn
 
-from ..model.networks import LYA_LABELS
+from ..model.networks import Output
 from .examples import Examples
 from .recipe import Recipe
 
@@ -15,18 +15,13 @@ _POSITION_WEIGHT = 0.3
 _STUDENT_DOF = 3
 
 
-def is_lya(labels: np.ndarray) -> np.ndarray:
-    """Which labels are Lyman alpha: the finder's two classes."""
-    return (labels >= LYA_LABELS.start) & (labels < LYA_LABELS.stop)
-
-
-def loss(output: Tensor, labels: Tensor, offsets: Tensor) -> Tensor:
+def loss(output: Output[Tensor], labels: Tensor, offsets: Tensor) -> Tensor:
     """Cross-entropy of the class, plus a Student-t likelihood of the top where there is one."""
     known = offsets.isfinite()
-    log_error = output[known, -1].clamp(-5, 5)
-    pull = (output[known, -2] - offsets[known]) / log_error.exp()
+    log_error = output.log_error[known]
+    pull = (output.offset[known] - offsets[known]) / log_error.exp()
     position = log_error + (_STUDENT_DOF + 1) / 2 * torch.log1p(pull**2 / _STUDENT_DOF)
-    classes = nn.functional.cross_entropy(output[:, :-2], labels)
+    classes = nn.functional.cross_entropy(output.logits, labels)
     return classes + _POSITION_WEIGHT * position.sum() / len(labels)
 
 
@@ -35,7 +30,7 @@ def fit(network: nn.Module, examples: Examples, labels: np.ndarray, recipe: Reci
 
     Each label is the index of a class, or a row of probabilities.
     """
-    inputs = [torch.from_numpy(part) for part in examples.inputs]
+    inputs = {name: torch.from_numpy(part) for name, part in examples.inputs.items()}
     classes = torch.from_numpy(labels.astype(np.int64 if labels.ndim == 1 else np.float32))
     offsets = torch.from_numpy(examples.answers["offset"].copy())
     optimizer = torch.optim.AdamW(
@@ -49,8 +44,10 @@ def fit(network: nn.Module, examples: Examples, labels: np.ndarray, recipe: Reci
     for epoch in range(recipe.epochs):
         total = 0.0
         for batch in torch.randperm(len(examples), generator=generator).split(_BATCH):
-            output = network(*(part.index_select(0, batch).float() for part in inputs))
-            value = loss(output, classes[batch], offsets[batch])
+            output = network(
+                **{k: part.index_select(0, batch).float() for k, part in inputs.items()}
+            )
+            value = loss(Output.split(output), classes[batch], offsets[batch])
             optimizer.zero_grad()
             value.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)

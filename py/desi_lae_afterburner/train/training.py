@@ -11,9 +11,11 @@ from desiutil.log import get_logger
 from .._version import __version__
 from ..errors import LaeError
 from ..inject.backgrounds import Backgrounds
-from ..model.model import Calibration, Model, load_model
+from ..io.model import load_model
+from ..model.format1 import SPEC
+from ..model.model import Model, Submodel
 from ..model.networks import Identifier
-from ..search.detect import probabilities
+from ..model.odds import Calibration, probabilities
 from .calibrate import calibrate_finder, calibrate_identifier
 from .examples import (
     Examples,
@@ -23,7 +25,7 @@ from .examples import (
     join,
     simulated_examples,
 )
-from .fit import fit, is_lya
+from .fit import fit
 from .recipe import CLEAR_SNR, TRAINING_MIX, Recipe
 from .tune import tune
 from .user_examples import RealExamples, held_out_figures, real_examples
@@ -50,10 +52,10 @@ def train(
         return simulated_examples(make, model, TRAINING_MIX, size, [recipe.seed, stream], workers)
 
     torch.manual_seed(recipe.seed)
-    start = base or Model.untrained(recipe.channels, recipe.hidden)
+    start = base.submodels[0] if base else Submodel.untrained(SPEC)
     if base is None:
         examples = simulated(finder_examples, _lenient(start), 1 / 6, 0)
-        fit(start.finder, examples, is_lya(examples.answers["label"]), recipe)
+        fit(start.finder, examples, examples.answers["is_lya"], recipe)
         calibrate_finder(start, simulated(finder_examples, _lenient(start), 1 / 40, 1))
 
     real = RealExamples([], [])
@@ -66,30 +68,32 @@ def train(
     examples = simulated(identifier_examples, _lenient(start), 1, 2)
     nsimulated = len(examples)
     examples = join([examples, *real.training]) if real.training else examples
-    labels = _anchored_labels(base, examples, nsimulated) if base else examples.answers["label"]
-    unseen = [simulated(identifier_examples, start, 1 / 8, 3)] if base is None or trials else []
+    labels = _anchored_labels(start, examples, nsimulated) if base else examples.answers["label"]
+    unseen = (
+        [simulated(identifier_examples, Model([start]), 1 / 8, 3)] if base is None or trials else []
+    )
 
-    def fitted(settings: Recipe) -> Model:
+    def fitted(settings: Recipe) -> Submodel:
         torch.manual_seed(settings.seed)
         model = deepcopy(start)
         if base is None:
-            model.sizes = {"channels": settings.channels, "hidden": settings.hidden}
-            model.identifier = Identifier(**model.sizes)
+            model.spec = replace(model.spec, channels=settings.channels, hidden=settings.hidden)
+            model.identifier = Identifier(model.spec)
         fit(model.identifier, examples, labels, settings)
         return model
 
     if trials:
         recipe = tune(fitted, join([*unseen, *real.held_out]), recipe, trials, resize=base is None)
-    model = fitted(recipe)
+    model = Model([fitted(recipe)])
     if base is None:
-        calibrate_identifier(model, unseen[0], recipe.purity)
-    model.recipe = {**asdict(recipe), **model.sizes, "version": __version__, "mix": TRAINING_MIX}
+        calibrate_identifier(model.submodels[0], unseen[0], recipe.purity)
+    model.recipe = {**asdict(recipe), "version": __version__, "mix": TRAINING_MIX}
     model.recipe |= {"real_examples": sum(map(len, real.training)), "tuning_trials": trials}
     if base:
         model.recipe["base"] = {"checksum": base.checksum, "recipe": base.recipe}
     if real.held_out:
-        model.recipe["held_out"] = held_out_figures(model, real.held_out)
-        before = held_out_figures(base, real.held_out) if base else {}
+        model.recipe["held_out"] = held_out_figures(model.submodels[0], real.held_out)
+        before = held_out_figures(start, real.held_out) if base else {}
         for name, value in model.recipe["held_out"].items():
             log.info(
                 "Held out, %s: %s%s", name, value, f" (before: {before[name]})" if base else ""
@@ -97,22 +101,22 @@ def train(
     return model
 
 
-def _anchored_labels(base: Model, examples: Examples, nsimulated: int) -> np.ndarray:
+def _anchored_labels(base: Submodel, examples: Examples, nsimulated: int) -> np.ndarray:
     """The truth for the user's spectra, but ``base``'s own odds for simulated and marginal lines.
 
     A small sample would otherwise undo what ``base`` learned from millions, and its calibration.
     """
-    labels = probabilities(base.run(base.identifier, examples.inputs), Calibration())
+    labels = probabilities(base.run(base.identifier, examples.inputs).logits, Calibration())
     answers = examples.answers
-    marginal = is_lya(answers["label"]) & (answers["true_snr"] < CLEAR_SNR)
+    marginal = answers["is_lya"] & (answers["true_snr"] < CLEAR_SNR)
     certain = (np.arange(len(labels)) >= nsimulated) & ~marginal
     labels[certain] = np.eye(labels.shape[1])[answers["label"][certain]]
     return labels
 
 
-def _lenient(model: Model) -> Model:
+def _lenient(model: Submodel) -> Model:
     cuts = model.thresholds
     lower = replace(
         cuts, gate_snr=cuts.gate_snr - _GATE_MARGIN, finder_logit=cuts.finder_logit - _FINDER_MARGIN
     )
-    return replace(model, thresholds=lower)
+    return Model([replace(model, thresholds=lower)])

@@ -8,7 +8,8 @@ import torch
 from desiutil.log import get_logger
 
 from ..errors import LaeError
-from ..model.model import Model
+from ..model.model import Submodel
+from ..model.networks import Output
 from .examples import Examples
 from .fit import loss
 from .recipe import Recipe
@@ -23,7 +24,7 @@ def require_optuna() -> Any:
 
 
 def tune(
-    train: Callable[[Recipe], Model], judge: Examples, recipe: Recipe, trials: int, resize: bool
+    train: Callable[[Recipe], Submodel], judge: Examples, recipe: Recipe, trials: int, resize: bool
 ) -> Recipe:
     """The recipe whose model does best on ``judge``. The first trial is ``recipe`` itself."""
     optuna = require_optuna()
@@ -37,9 +38,8 @@ def tune(
             trial.suggest_int("channels", 8, 16, step=4)
             trial.suggest_int("hidden", 96, 224, step=32)
         model = train(replace(recipe, **trial.params))
-        value = loss(
-            torch.from_numpy(model.run(model.identifier, judge.inputs)), labels, offsets
-        ).item()
+        output = vars(model.run(model.identifier, judge.inputs)).values()
+        value = loss(Output(*map(torch.from_numpy, output)), labels, offsets).item()
         get_logger().info(
             "Trial %d of %d: loss %.4f with %s", trial.number + 1, trials, value, trial.params
         )

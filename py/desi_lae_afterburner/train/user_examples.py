@@ -7,14 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from ..inject.backgrounds import Backgrounds
-from ..model.model import Model
-from ..model.networks import LYA_LABELS
+from ..model.model import Model, Submodel
+from ..model.odds import probabilities
+from ..model.spec import LYA_LABELS
 from ..pipeline import search_unnamed
-from ..search.detect import probabilities
 from ..simulate.sample import draw_kinds
 from ..simulate.sources import KINDS
 from .examples import Examples, identifier_examples, join
-from .fit import is_lya
 from .recipe import CLEAR_SNR
 
 HELD_OUT_SHARE = 0.2
@@ -80,15 +79,17 @@ def _with_lines(rng: Generator, hosts: Backgrounds) -> Backgrounds:
     return hosts.injected([KINDS[name](rng) for name in kinds], kinds)
 
 
-def held_out_figures(model: Model, held_out: list[Examples]) -> dict[str, str]:
+def held_out_figures(model: Submodel, held_out: list[Examples]) -> dict[str, str]:
     """Counts of peaks that ``model`` takes for Lyman alpha, out of each sort."""
     examples = join(held_out)
     output = model.run(model.identifier, examples.inputs)
     accepted = (
-        probabilities(output, model.calibration)[:, LYA_LABELS].sum(axis=1)
+        probabilities(output.logits, model.calibration)[:, model.spec.columns(LYA_LABELS)].sum(
+            axis=1
+        )
         >= model.thresholds.min_prob
     )
-    lya, snr = is_lya(examples.answers["label"]), examples.answers["true_snr"]
+    lya, snr = examples.answers["is_lya"], examples.answers["true_snr"]
     sorts = {
         "labelled Lya found": lya & np.isnan(snr),
         "labelled false lines accepted": examples.answers["kind"] == "none",

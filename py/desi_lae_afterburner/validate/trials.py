@@ -15,7 +15,7 @@ from ..inject.backgrounds import CHUNK_ROWS, Backgrounds
 from ..lines import LYA
 from ..model.model import Model
 from ..pipeline import search_unnamed
-from ..search.gate import continuum_of
+from ..search.continuum import continuum_of
 from ..simulate import sources
 from ..simulate.sample import MIXES, draw_kinds, simulate
 from ..simulate.shapes import log_uniform
