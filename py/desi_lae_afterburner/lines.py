@@ -1,5 +1,7 @@
 """Vacuum wavelengths, in Å, of the lines that more than one module needs."""
 
+from typing import Any
+
 C_KMS = 299792.458
 FWHM_PER_SIGMA = 2.3548
 
@@ -37,3 +39,8 @@ CENTRE = {
 
 #: Night-sky emission in the B arm.
 SKY_LINES = (4047.5, 4359.6, 5199.3, 5462.4, 5578.9)
+
+
+def forest_depth(wave: Any) -> Any:
+    """The mean optical depth of the Lyman-alpha forest at an observed wavelength."""
+    return 0.00554 * (wave / LYA) ** 3.182

@@ -7,13 +7,24 @@ import numpy as np
 from .datamodel.catalog import LYA_CLASSES
 from .grid import NPIX, STEP
 from .lines import C_KMS
+from .measure.continuum import continuum_warnings
 from .measure.measure import EXPECTED, measure
 from .model.model import Model, Plan
+from .model.odds import Thresholds
 from .model.spec import CELL_PIX
 from .scope import DEFAULT_SCOPE, Scope
 from .search import decide
 from .search.continuum import count_cells
-from .search.detect import Proposals, Scan, identify, propose, read_proposals, scan
+from .search.detect import (
+    DETECTION,
+    Proposals,
+    Scan,
+    as_detections,
+    identify,
+    propose,
+    read_proposals,
+    scan,
+)
 from .search.gate import searched_pixels
 from .spectra import Source, in_chunks
 from .table import Coverage, Findings, build_catalog
@@ -33,15 +44,19 @@ def search(
     selected: np.ndarray | None = None,
 ) -> np.ndarray:
     """The catalog of ``source``. Only ``selected`` rows are searched; by default, all."""
-    plans, coverage, findings = model.plans(scope), [], []
+    plans, coverage, peaks, findings = model.plans(scope), [], [], []
     searched = np.arange(len(fibermap)) if selected is None else np.flatnonzero(selected)
     for rows in in_chunks(searched, _SCAN_ROWS):
         scans = [scan(source, rows, plan) for plan in plans]
         coverage.append(_coverage(rows, scans, plans))
         passed = [propose(found, plan) for found, plan in zip(scans, plans)]
+        seen = [as_detections(found.too_low, "CONTRAST") for found in scans]
+        seen += [as_detections(s.peaks[~p], "FINDER") for s, p in zip(scans, passed)]
         for proposals in read_proposals(source, [s.peaks[p] for s, p in zip(scans, passed)]):
-            findings.append(_examine(source, proposals, plans))
-    return build_catalog(fibermap, coverage, findings, plans[0].thresholds)
+            seen.append(identify(proposals, plans))
+            findings.append(_examine(source, proposals, seen[-1], plans[0].thresholds))
+        peaks.append(decide.strongest_of_each_row(np.concatenate(seen, dtype=DETECTION)))
+    return build_catalog(fibermap, coverage, peaks, findings, plans[0].thresholds)
 
 
 def search_unnamed(
@@ -65,14 +80,19 @@ def _coverage(rows: np.ndarray, scans: Sequence[Scan], plans: Sequence[Plan]) ->
     return Coverage(rows, cell_ivar, continuum)
 
 
-def _examine(source: Source, proposals: Proposals, plans: Sequence[Plan]) -> Findings:
+def _examine(
+    source: Source, proposals: Proposals, identified: np.ndarray, thresholds: Thresholds
+) -> Findings:
     """Classify the proposals' rows, and measure those that hold Lyman alpha."""
-    lines = decide.best_of_each_row(identify(proposals, plans))
-    verdicts = decide.classify(lines, plans[0].thresholds)
+    lines = decide.best_of_each_row(identified)
+    verdicts = decide.classify(lines, thresholds)
     lya = np.isin(verdicts["class"], LYA_CLASSES)
     expected = _expected(lines[lya], verdicts["class"][lya])
-    measured = measure(source, proposals.block, proposals.index(expected["row"]), expected)
-    return Findings(lines, verdicts, expected, measured)
+    block, index = proposals.block, proposals.index(expected["row"])
+    measured = measure(source, block, index, expected)
+    return Findings(
+        lines, verdicts, expected, measured, continuum_warnings(block, index, expected["wave"])
+    )
 
 
 def _expected(lines: np.ndarray, classes: np.ndarray) -> np.ndarray:

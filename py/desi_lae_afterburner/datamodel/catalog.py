@@ -7,9 +7,9 @@ import numpy as np
 from .columns import DENSITY_UNIT, FLUX_UNIT, Column, with_err, with_ivar
 
 #: The layout of the files. Raise it, with a migration, when a column changes or goes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: Raise it when the same model and spectra would give another catalog: that makes outputs stale.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 #: The share of LAEs in the sample for which LAE_PROB is calibrated.
 LAE_PRIOR = 0.01
 
@@ -30,6 +30,9 @@ class LaeWarn(IntFlag):
     UNCHECKED = 1 << 6
     MAYBE_AGN = 1 << 7
     NO_CATALOG = 1 << 8
+    FOREGROUND = 1 << 9
+    BAD_CONTINUUM = 1 << 10
+    PILE_UP = 1 << 11
 
 
 WARNING_MEANINGS = {
@@ -42,6 +45,11 @@ WARNING_MEANINGS = {
     LaeWarn.UNCHECKED: "No data where [OIII] or H alpha would show the line to be [OII]",
     LaeWarn.MAYBE_AGN: "Classed LAE, but with a fair chance of being an active nucleus",
     LaeWarn.NO_CATALOG: "Merged with --allow-missing, and the row has no current catalog",
+    LaeWarn.FOREGROUND: "The continuum is too bright, or of the wrong color, to be the LAE's own: "
+    "a blend, perhaps a lens. The equivalent width means nothing",
+    LaeWarn.BAD_CONTINUUM: "The continuum is far below zero, as beside an over-subtracted star",
+    LaeWarn.PILE_UP: "Set by the merge: one of too many candidates at one wavelength, in one "
+    "fiber, or beside bright neighbors",
 }
 
 
@@ -53,10 +61,28 @@ POSITION = (
 #: What the search decides.
 DECIDED = (
     Column("LAE_CLASS", "U10", "LAE, AGN, QSO, INTERLOPER or NONE", empty="NONE"),
-    Column("LAE_PROB", "f4", "Chance of Lya, in a sample with 1% LAEs"),
+    Column("LAE_PROB", "f4", "Chance of Lya, for the share LAEPRIOR of LAEs"),
     Column("LAE_WARN", "i4", "Warning bits"),
     Column("GOOD_LAE", "?", "Class LAE and no warning: the clean sample"),
-    Column("LINE_WAVE", "f8", "Observed wavelength of the line found", "Angstrom"),
+    Column("LINE_WAVE", "f8", "Observed wavelength of the best line, or 0", "Angstrom"),
+    Column("LINE_SNR", "f4", "Its matched-filter S/N, even if turned down"),
+    Column(
+        "LINE_STAGE",
+        "U10",
+        "The step at which it was turned down, or FOUND",
+        empty="NONE",
+        detail="NO_PEAK, CONTRAST (too low beside the continuum), FINDER, IDENTIFIER or FOUND. "
+        "NONE if the row was not searched",
+    ),
+    Column(
+        "LINE_LABEL",
+        "U7",
+        "What the identifier thought it likeliest to be",
+        empty="NONE",
+        detail="LAE, AGN, QSO, one of LINE_ID's other lines, NOISE, COSMIC (a cosmic ray), FLAW "
+        "(of the instrument or the sky subtraction) or FEATURE (of the continuum). "
+        "NONE if the line did not get that far",
+    ),
     Column(
         "LINE_ID",
         "U6",

@@ -7,11 +7,22 @@ from ..model.odds import Thresholds
 #: A row's class before its line is measured.
 VERDICT = np.dtype([("class", "U10"), ("line_id", "U6"), ("maybe_agn", "?")])
 _INTERLOPER_WEIGHT = 0.01  # Another line is a row's best only where none has this chance of Lya.
+_WIDEST_GALAXY_PIX = 8.0
 
 
 def best_of_each_row(lines: np.ndarray) -> np.ndarray:
     """Of some DETECTIONs, each row's likeliest Lyman alpha or, failing one, other line."""
-    order = np.lexsort((-(lines["lya"] + _INTERLOPER_WEIGHT * lines["interloper"]), lines["row"]))
+    return _highest_of_each_row(lines, lines["lya"] + _INTERLOPER_WEIGHT * lines["interloper"])
+
+
+def strongest_of_each_row(lines: np.ndarray) -> np.ndarray:
+    """The DETECTION that each row shows if none is named: narrow lines come before broad bumps."""
+    broad = lines["width_pix"] > _WIDEST_GALAXY_PIX
+    return _highest_of_each_row(lines, np.where(broad, 1 - 1 / lines["snr"], lines["snr"]))
+
+
+def _highest_of_each_row(lines: np.ndarray, score: np.ndarray) -> np.ndarray:
+    order = np.lexsort((-score, lines["row"]))
     return lines[order[np.unique(lines["row"][order], return_index=True)[1]]]
 
 

@@ -23,6 +23,7 @@ DETECTION = np.dtype(
         ("wave_err", "f8"),
         ("snr", "f4"),
         ("width_pix", "f8"),
+        ("stage", "U10"),  # The last step that it reached.
         ("lya", "f8"),  # The chance of Lyman alpha within the range ...
         *((label, "f8") for label in LYA_LABELS),  # ... of each kind of it, anywhere ...
         ("interloper", "f8"),  # ... and of another line.
@@ -115,11 +116,12 @@ def identify(proposals: Proposals, plans: Sequence[Plan]) -> np.ndarray:
     return _joined([_identify(proposals, peaks, plan) for peaks, plan in pairs if len(peaks)])
 
 
-def as_detections(peaks: np.ndarray) -> np.ndarray:
+def as_detections(peaks: np.ndarray, stage: str) -> np.ndarray:
     """What the gate alone knows of ``peaks``."""
     lines = np.zeros(len(peaks), DETECTION)
     lines["row"], lines["snr"], lines["wave"] = peaks["row"], peaks["snr"], wave_of(peaks["pixel"])
     lines["width_pix"], lines["min_prob"] = width_pix(peaks["level"]), 1
+    lines["stage"], lines["label"] = stage, "NONE"
     return lines
 
 
@@ -135,7 +137,7 @@ def offset_unit(peaks: np.ndarray) -> np.ndarray:
 
 
 def _identify(proposals: Proposals, peaks: np.ndarray, plan: Plan) -> np.ndarray:
-    submodel, spec, lines = plan.submodel, plan.spec, as_detections(peaks)
+    submodel, spec, lines = plan.submodel, plan.spec, as_detections(peaks, "IDENTIFIER")
     output = submodel.run(submodel.identifier, proposals.inputs(peaks, plan))
     top, error = _position(peaks, output)
     lines["wave"] = wave = wave_of(top)
