@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 PIP := $(BIN)/python -m pip install --quiet -c etc/constraints.txt
 
-.PHONY: demo test lint docs benchmark model
+.PHONY: demo test lint docs datamodel benchmark model
 
 demo: $(VENV)/.installed
 	rm -rf demo
@@ -16,7 +17,7 @@ demo: $(VENV)/.installed
 	$(BIN)/desi_lae_report demo/candidates.fits --stack demo/stack.fits --outdir demo/report
 
 test: lint docs
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile
 
 lint: $(VENV)/.test-installed
 	$(BIN)/ruff check .
@@ -25,6 +26,9 @@ lint: $(VENV)/.test-installed
 
 docs: $(VENV)/.test-installed
 	$(BIN)/sphinx-build -q -W -E doc doc/_build
+
+datamodel: $(VENV)/.installed
+	PYTHONPATH=etc $(BIN)/python -m datamodel
 
 benchmark: $(VENV)/.test-installed
 	$(BIN)/python etc/benchmark
@@ -37,6 +41,8 @@ $(VENV)/.installed: setup.cfg etc/constraints.txt
 	$(PIP) -e .
 	touch $@
 
+# sparclclient would bring old versions of NumPy and pandas; the tests need only its containers.
 $(VENV)/.test-installed: $(VENV)/.installed
 	$(PIP) -e '.[test]'
+	$(PIP) --no-deps sparclclient
 	touch $@

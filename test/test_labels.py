@@ -183,3 +183,8 @@ def test_each_persons_newest_grade_counts_once(read, grades, kind):
     exports = [EXPORT + graded(A, *grade) + graded(B, "LAE", "Al", 1) for grade in grades]
     for order in (exports, exports[::-1]):
         assert {targetid: kind for targetid, kind, _ in read(*order)}.get(A) == kind
+
+
+def test_an_export_of_format_1_does_not_cancel_its_correction(read):
+    old = f'TARGETID,CLASS,Z,COMMENT\r\n{A},NONE,,""\r\n{B},STAR,0,""\r\n'
+    assert read(old, EXPORT + graded(A, "LAE", "Al", 10)) == EXPECTED[:2]

@@ -10,7 +10,7 @@ COMPOSITE = (
     Column(
         "NCLIPPED",
         "i4",
-        "Number of spectra left out here",
-        detail="Each would have made a line that the others lack",
+        "Number of spectra clipped here",
+        detail="Each would have made a line that the others lack, so its continuum was used",
     ),
 )

@@ -28,7 +28,9 @@ _HEADINGS = {
     "inspector": ["inspector", "vi_scanner"],
     "time": ["time"],
     "coadd": ["coadd"],
+    "comment": ["comment"],
 }
+_FORMAT_1_EXPORT = {"targetid": "targetid", "class": "class", "z": "z", "comment": "comment"}
 _LYA_KINDS = {
     "lae": "lae", "lya": "lae", "galaxy": "lae", "agn": "agn", "qso": "qso", "quasar": "qso",
 }  # fmt: skip
@@ -118,8 +120,15 @@ def _read_votes(paths: Sequence[Path], known: np.ndarray | None) -> dict[int, li
         table = read_user_table(path, _HEADINGS, "class")
         for row, targetid in enumerate(table.targetids(known).tolist()):
             grades[targetid, _inspector(table, row)].append(_Grade(table, row, _vote(table, row)))
+    # The page takes over the grades of format 1, so its later exports repeat or correct them.
+    regraded = {
+        targetid for (targetid, _), own in grades.items() if "time" in own[0].table.headings
+    }
     votes: dict[int, list[_Vote]] = defaultdict(list)
     for (targetid, _), own in grades.items():
+        if targetid in regraded and own[0].table.headings == _FORMAT_1_EXPORT:
+            get_logger().info("%s: a later export replaces this", own[0].table.place(own[0].row))
+            continue
         for vote in _opinions(own):
             votes[targetid].append(vote)
     return votes

@@ -10,7 +10,7 @@ from ..datamodel.columns import column_names
 from ..datamodel.merged import CANDIDATES
 from ..errors import LaeError
 
-#: Each bin holds up to 115 MB of sums.
+#: Each bin holds up to 90 MB of sums.
 MOST_BINS = 16
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 _EMPTY = {column.name: column.empty for column in CANDIDATES}

@@ -10,7 +10,7 @@ from ..jit import kernel
 from ..lines import LYA
 from ..measure.derived import log_dust_transmission, usable_ebv
 from ..spectra import Block
-from .outliers import lone_lines
+from .outliers import clip_lone_lines
 
 # In Å: the whole grid, wherever on it Lyman alpha lies, in bins of about one pixel at z = 2.
 REST_MIN, REST_MAX, REST_STEP = 440.0, 3330.0, 0.25
@@ -59,9 +59,9 @@ class Composite:
     def __init__(self, size: int, rng: Generator) -> None:
         self._rng = rng
         self._groups = rng.permutation(size) % _MOST_GROUPS
-        shape = (min(size, _MOST_GROUPS), len(REST_WAVE))
-        self._sums = np.zeros((2, *shape), np.float32)  # Of weighted flux, and of weights.
-        self._counts = np.zeros(shape, np.uint16)
+        # Each group's sums of weighted flux, and of weights.
+        self._sums = np.zeros((2, min(size, _MOST_GROUPS), len(REST_WAVE)), np.float32)
+        self._counts = np.zeros(len(REST_WAVE), np.int32)
         self.size = 0
 
     def add(
@@ -77,15 +77,14 @@ class Composite:
 
     def table(self, clip: bool = True) -> np.ndarray:
         """The mean and its error, where any spectrum has data. Call it once: it clips in place."""
-        covered = np.flatnonzero(self._counts.any(axis=0))
+        covered = np.flatnonzero(self._counts)
         span = slice(covered[0], covered[-1] + 1) if len(covered) else slice(0)
-        (flux, weight), counts = self._sums[:, :, span], self._counts[:, span]
-        table = empty_table(COMPOSITE, counts.shape[1])
-        for group, bins in lone_lines(flux, weight) if clip and self.size > 1 else []:
-            table["NCLIPPED"][bins] += counts[group, bins]
-            flux[group, bins] = weight[group, bins] = counts[group, bins] = 0
+        flux, weight = self._sums[:, :, span]
+        table = empty_table(COMPOSITE, flux.shape[1])
+        if clip and self.size > 1 and len(table):
+            table["NCLIPPED"] = clip_lone_lines(flux, weight)
         mean = flux.sum(axis=0) / np.maximum(weight.sum(axis=0), _TINY)
-        table["WAVE"], table["FLUX"], table["NSPEC"] = REST_WAVE[span], mean, counts.sum(axis=0)
+        table["WAVE"], table["FLUX"], table["NSPEC"] = REST_WAVE[span], mean, self._counts[span]
         variance = _bootstrap_variance(self._rng, flux, weight, mean)
         # A bootstrap of n items finds (n - 1) / n of the variance, and so none at all of one.
         known = (table["NSPEC"] > 1) & (variance > 0)
@@ -129,7 +128,7 @@ def _accumulate(
         width = REST_STEP * (1 + z[row]) / STEP
         origin = ((REST_MIN - REST_STEP / 2) * (1 + z[row]) - WAVE_MIN) / STEP + 0.5
         first = max(int(np.ceil(-origin / width)), 0)
-        last = min(int((npix - origin) / width), counts.shape[1])
+        last = min(int((npix - origin) / width), len(counts))
         totals, weights = sums[0, groups[row]], sums[1, groups[row]]
         for k in range(first, last + 1):
             edge = min(max(origin + k * width, 0.0), npix)
@@ -142,5 +141,5 @@ def _accumulate(
                 share = weight[row] * (c2 - c) / (usual * width)
                 totals[k - 1] += share * (a2 - a) / (b2 - b)
                 weights[k - 1] += share
-                counts[groups[row], k - 1] += 1
+                counts[k - 1] += 1
             a, b, c = a2, b2, c2

@@ -1,7 +1,8 @@
 """Finding where one spectrum would make a line in a composite: a cosmic ray, a second galaxy.
 
 Sigma clipping would also cut into real lines, whose strength varies from source to source. So a
-spectrum is left out only where it has a clear line and the others together have none.
+spectrum is clipped only where it has a clear line and the others together have none. Its continuum
+takes the line's place, since a bright spectrum that was left out would make a dip.
 """
 
 import numpy as np
@@ -23,8 +24,8 @@ _SIGMA_PER_MAD = 1.4826
 _ROUNDING = 1e-3  # The least noise, as a share of the continuum.
 
 
-def lone_lines(flux: np.ndarray, weight: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """Each row that alone has a line, and the bins that hold it. ``flux`` is times ``weight``."""
+def clip_lone_lines(flux: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Replace such lines in ``flux``, which is times ``weight``, and count them in each bin."""
     levels, variances = _block_statistics(flux, weight)
     blocks = np.arange(flux.shape[1]) // _BLOCK
     all_variance = np.zeros(flux.shape[1], np.float32)
@@ -46,14 +47,16 @@ def lone_lines(flux: np.ndarray, weight: np.ndarray) -> list[tuple[int, np.ndarr
         tally.add(own := lines(row))
         if clear(row, own).any():
             suspects.append(row)
-    found, many = [], np.count_nonzero(weight, axis=0) > _FEW
+    clipped, many = np.zeros(flux.shape[1], int), np.count_nonzero(weight, axis=0) > _FEW
     for row in suspects:
         own, noise = lines(row), others_noise(row)
         needed = np.clip(np.abs(own), _SHARED_SNR * noise, _SURELY_SHARED_SNR * noise)
         others = tally.total - own - many * tally.strongest_but(own)
         shared = (np.abs(others) > needed + _ROUNDING * np.abs(own)).any(axis=0)
-        found.append((row, _with_wings(clear(row, own) & ~shared, ~shared)))
-    return [(row, bins) for row, bins in found if len(bins)]
+        bins = _with_wings(clear(row, own) & ~shared, ~shared & (weight[row] > 0))
+        flux[row, bins] = weight[row, bins] * levels[row, blocks[bins]]
+        clipped[bins] += 1
+    return clipped
 
 
 class _Tally:
