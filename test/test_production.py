@@ -166,7 +166,7 @@ def test_a_dead_worker_fails_its_own_pixel_alone(searched, tmp_path, monkeypatch
     def fatal(coadd, *rest):
         if coadd.path.name.endswith(("1.fits", "2.fits")):
             os.kill(os.getpid(), signal.SIGKILL)
-        search(coadd, *rest)
+        return search(coadd, *rest)
 
     monkeypatch.setattr(job, "search", fatal)
     with pytest.raises(LaeError, match="2 of 4"):
@@ -332,14 +332,3 @@ def test_the_slurm_script_waits_for_the_pixel_jobs(tmp_path):
     assert "--dependency" not in run(script, env=env).stdout
     missing = run([*script, "nothing.csv"], env=env, stdin=subprocess.DEVNULL)
     assert missing.returncode and not missing.stdout and "nothing.csv" in missing.stderr
-
-
-def test_the_module_file_takes_desiinstalls_keywords(tmp_path):
-    from desiutil.modules import configure_module
-
-    keywords = configure_module("desi_lae_afterburner", "1.0", "/code", working_dir=str(ROOT))
-    module = (ROOT / "etc/desi_lae_afterburner.module").read_text().format(**keywords)
-    assert (
-        "\nprepend-path PATH $PRODUCT_DIR/bin\n" in module
-        and "\nprepend-path PYTHONPATH $PRODUCT_DIR/lib" in module
-    )

@@ -29,6 +29,12 @@ THRESHOLD_CARDS = {
     "civ_sigmas": ("CIVSIGMA", "... by this many standard deviations"),
     "maybe_agn": ("MAYBEAGN", "Chance of an AGN that sets MAYBE_AGN"),
 }
+#: The same for a model's red part, in a search that uses both.
+_RED_CARDS = {
+    "gate_snr": ("REDGATE", "GATESNR in the red arms"),
+    "finder_logit": ("REDFIND", "FINDLOGO in the red arms"),
+    "min_prob": ("REDPROB", "MINPROB in the red arms"),
+}
 SCOPE_CARDS = {
     "LAEPRIOR": "LAE_PROB is for this share of LAEs",
     "ZMIN": "Lowest redshift at which Lya was sought",
@@ -89,9 +95,12 @@ class Provenance:
 
 def model_cards(model: "Model", scope: Scope = DEFAULT_SCOPE) -> Cards:
     """The header keywords that name a model, its thresholds and what it was asked."""
-    values = {card: getattr(model.thresholds, name) for name, (card, _) in THRESHOLD_CARDS.items()}
+    first, *others = (plan.thresholds for plan in model.plans(scope))
+    values = {card: getattr(first, name) for name, (card, _) in THRESHOLD_CARDS.items()}
     values |= {"MODEL": model.name, "MODELSUM": model.checksum, "LAEPRIOR": scope.lae_share}
     cards = {card: (values[card], comment) for card, comment in MODEL_CARDS.items()}
+    for cuts in others[:1]:
+        cards |= {card: (getattr(cuts, name), about) for name, (card, about) in _RED_CARDS.items()}
     return {**cards, **scope_cards(scope)}
 
 
@@ -134,9 +143,22 @@ def check_sums(file: FitsFile, hdu: str = HDU) -> None:
         raise LaeError(f"{file.path}: damaged: the data of {hdu} do not match their checksum")
 
 
+def sound_provenance(path: Path) -> Provenance | None:
+    """What a catalog was made from; None unless it is there, whole, and of today's format."""
+    try:
+        with FitsFile(path) as file:
+            header = read_header(file)
+            sound = all(file.sums_right(hdu, with_header=True) for hdu in (0, HDU))
+        return (
+            Provenance.of_header(header) if sound and header["LAEFMT"] == FORMAT_VERSION else None
+        )
+    except (LaeError, KeyError):
+        return None
+
+
 def read_header(file: FitsFile, hdu: str = HDU, what: str = "an LAE catalog") -> dict[str, Any]:
     """The primary header of one of our files, which must have ``hdu`` and a known format."""
-    file.table_hdu(hdu, what)
+    file.check_table(hdu, what)
     header = file.header()
     if header.get("LAEFMT", FORMAT_VERSION) > FORMAT_VERSION:
         raise LaeError(f"{file.path}: format {header['LAEFMT']} needs a newer desi_lae_afterburner")

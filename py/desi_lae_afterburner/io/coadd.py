@@ -1,27 +1,43 @@
 """Coadd files as sources of spectra: only the rows and arms asked for are ever read."""
 
+import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
 from .. import targets
 from ..datamodel.columns import column_names
 from ..errors import LaeError, blaming
-from ..grid import ARMS, check_grid
-from ..jit import kernel
-from ..spectra import Pixels
-from .fits import FitsFile
+from ..grid import ARMS, NDIAG, check_grid
+from ..spectra import Pixels, arms_within
+from .fits import Cards, FitsFile
+from .fits_headers import Hdu
 
-_GROUPING_KEYWORDS = (
-    "SPGRP", "SPGRPVAL", "HPXPIXEL", "HPXNSIDE", "HPXNEST", "UNIQPIX",
-    "SURVEY", "PROGRAM", "TILEID", "PETAL", "SPECTRO", "NIGHT", "EXPID",
-)  # fmt: skip
-_PARTS = ("WAVELENGTH", "FLUX", "IVAR", "MASK", "RESOLUTION")
-# CFITSIO's codes for an image's type, as stored and as scaled.
-_FLOAT32, _INT32, _UINT32 = (-32, -32), (32, 32), (32, 40)
+#: The keywords that say which pixel or tile a coadd is.
+_GROUPING_CARDS = {
+    "SPGRP": "How the spectra are grouped",
+    "SPGRPVAL": "Pixel, or last night",
+    "HPXPIXEL": "Healpix number",
+    "HPXNSIDE": "Healpix nside",
+    "HPXNEST": "Nested healpix numbering",
+    "UNIQPIX": "Uniqpix number",
+    "SURVEY": "Survey",
+    "PROGRAM": "Program",
+    "TILEID": "Tile",
+    "PETAL": "Petal",
+    "SPECTRO": "Spectrograph",
+    "NIGHT": "Last night",
+    "EXPID": "Exposure",
+}
+_PIXEL_PARTS = ("FLUX", "IVAR", "MASK")
+_PARTS = ("WAVELENGTH", *_PIXEL_PARTS, "RESOLUTION")
+_UNSIGNED = 2**31  # FITS stores an unsigned integer less this.
+_ADVICE_BYTES = 1 << 21  # Linux reads ahead no more than a few MB for one piece of advice.
 
 
 class Coadd(FitsFile):
@@ -33,13 +49,11 @@ class Coadd(FitsFile):
         try:
             wanted = dict.fromkeys([*targets.FIBERMAP_COLUMNS, *columns])
             self.fibermap = self.table("FIBERMAP", "a coadd", wanted)
-            self.arms = tuple(
-                arm for arm in ARMS if any(f"{arm}_{part}" in self for part in _PARTS)
-            )
+            self.arms = _arms_of(self)
             if not self.arms:
                 raise LaeError(f"{path}: not a coadd: it has no spectra")
             targets.check_coadded(path, self.fibermap)
-            self._images: dict[str, dict[str, Any]] = {}
+            self._direct: set[str] = set()  # The images that are read without CFITSIO.
             for arm in self.arms:
                 self._check_arm(arm)
         except LaeError:
@@ -49,10 +63,21 @@ class Coadd(FitsFile):
     def grouping(self) -> dict[str, Any]:
         """The header keywords that say which pixel or tile this is."""
         header = self.header()
-        found = {name: header[name] for name in _GROUPING_KEYWORDS if header.get(name) is not None}
+        found = {name: header[name] for name in _GROUPING_CARDS if header.get(name) is not None}
         if "HPXNEST" in found:
             found["HPXNEST"] = str(found["HPXNEST"]) == "True"
         return found
+
+    def origin_cards(self, redrock: Path | None, survey: str = "", program: str = "") -> Cards:
+        """What a catalog records of where it came from. ``survey`` may add to the header's."""
+        grouping = self.grouping() | ({"SURVEY": survey, "PROGRAM": program} if survey else {})
+        return {
+            **{name: (value, _GROUPING_CARDS[name]) for name, value in grouping.items()},
+            "COADDFIL": (self.path.name, "Coadd file"),
+            "RRFILE": (redrock.name if redrock else "none", "Redrock file"),
+            "COADDID": (self.identity, "Bytes, mtime, hash"),
+            "COADDDIR": (quote(os.fsencode(self.path.absolute().parent)), "Its folder, URL-quoted"),
+        }
 
     def absent(self) -> list[str]:
         """What a full coadd has, and this one lacks."""
@@ -66,68 +91,108 @@ class Coadd(FitsFile):
         return cameras + hdus + columns
 
     def pixels(self, arm: str, rows: np.ndarray) -> Pixels:
-        mask = self._read(f"{arm}_MASK", rows, np.uint32) if f"{arm}_MASK" in self else None
-        return self._read(f"{arm}_FLUX", rows), self._read(f"{arm}_IVAR", rows), mask
+        flux, ivar, mask = (f"{arm}_{part}" for part in _PIXEL_PARTS)
+        both = self._read(flux, rows), self._read(ivar, rows)
+        if mask not in self:
+            return Pixels(*both)
+        if mask not in self._direct:
+            return Pixels(*both, (self._read(mask, rows) != 0).astype(np.uint32))
+        return Pixels(*both, self._read(mask, rows).view(">u4"), self.hdu(mask).get("BZERO", 0))
 
     def resolution(self, arm: str, rows: np.ndarray) -> np.ndarray | None:
         return self._read(f"{arm}_RESOLUTION", rows) if f"{arm}_RESOLUTION" in self else None
 
-    def prefetch(self, rows: np.ndarray) -> None:
-        pass
+    def prefetch(self, rows: np.ndarray, resolution: bool = False) -> None:
+        runs = _runs(rows)
+        for part in ["RESOLUTION"] if resolution else _PIXEL_PARTS:
+            for name in self._direct.intersection(f"{arm}_{part}" for arm in self.arms):
+                hdu = self.hdu(name)
+                row_bytes = 4 * math.prod(hdu.shape[1:])
+                for start, stop, first in runs:
+                    at = hdu.data_start + first * row_bytes
+                    _advise(self, at, at + (stop - start) * row_bytes)
 
     def _check_arm(self, arm: str) -> None:
+        nrows, size = len(self.fibermap), ARMS[arm].size
         for part in _PARTS:
             name = f"{arm}_{part}"
-            if name in self and self.hdus[name].get_exttype() == "IMAGE_HDU":
-                self._images[name] = self.hdus[name].get_info()
-            elif name in self or part not in ("MASK", "RESOLUTION"):
+            if name not in self and part in ("MASK", "RESOLUTION"):
+                continue
+            if name not in self or not self.hdu(name).is_image:
                 raise LaeError(f"{self.path}: truncated, or not a coadd: it has no {name} image")
-        with blaming(self.path, f"cannot read {arm}_WAVELENGTH"):
-            check_grid(self.path, arm, np.asarray(self.hdus[f"{arm}_WAVELENGTH"].read()))
-        nrows = len(self.fibermap)
-        for part in _PARTS[1:]:
-            if nrows and f"{arm}_{part}" in self:
-                dims = list(self._images[f"{arm}_{part}"]["dims"])
-                diagonals = [dims[1] | 1 if len(dims) > 1 else 11] if part == "RESOLUTION" else []
-                if dims != (expected := [nrows, *diagonals, ARMS[arm].size]):
-                    raise LaeError(f"{self.path}: {arm}_{part} has shape {dims}, not {expected}")
+            if part == "WAVELENGTH":
+                check_grid(self.path, arm, self._wavelengths(name))
+                continue
+            shape = list(_shape(self.hdu(name)))
+            odd = [shape[1] | 1 if len(shape) > 1 else NDIAG] if part == "RESOLUTION" else []
+            if nrows and shape != [nrows, *odd, size]:
+                raise LaeError(f"{self.path}: {name} has shape {shape}, not {[nrows, *odd, size]}")
+            if _is_stored_as(self.hdu(name), *((32, _UNSIGNED) if part == "MASK" else (-32,))):
+                self._direct.add(name)
 
-    def _read(self, name: str, rows: np.ndarray, dtype: type = np.float32) -> np.ndarray:
-        """Rows of an image. DESI's own types are read directly, at a third of CFITSIO's cost."""
-        info = self._images[name]
-        stored = (info["img_type"], info["img_equiv_type"])
-        direct = stored in ((_FLOAT32,) if dtype is np.float32 else (_INT32, _UINT32))
-        direct &= not info["is_compressed_image"]
-        array: np.ndarray = np.empty((len(rows), *info["dims"][1:]), dtype)
+    def _wavelengths(self, name: str) -> np.ndarray:
+        hdu = self.hdu(name)
+        with blaming(self.path, f"cannot read {name}"):
+            if not _is_stored_as(hdu, -64):
+                return np.asarray(self.hdus[name].read())
+            wave = np.empty(hdu.shape, ">f8")
+            self.read_into(wave, hdu.data_start)
+            return wave
+
+    def _read(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Rows of an image, as float32. DESI's own types are left as they are on disk."""
+        hdu, direct = self.hdu(name), name in self._direct
+        array = np.empty((len(rows), *_shape(hdu)[1:]), ">f4" if direct else "f4")
         with blaming(self.path, f"cannot read {name}"):
             for start, stop, first in _runs(rows):
-                part = array[start:stop]
-                if not direct:
-                    whole_rows = (
-                        slice(first, first + len(part)),
-                        *[slice(None)] * (array.ndim - 1),
-                    )
-                    with np.errstate(over="ignore"):
-                        part[:] = self.hdus[name][whole_rows]
+                if direct:
+                    self.read_into(array[start:stop], hdu.data_start + first * array.strides[0])
                     continue
-                offset = info["data_start"] + first * array.strides[0]
-                if os.preadv(self.descriptor, [part.data], offset) != part.nbytes:
-                    raise LaeError(f"{self.path}: truncated while it was being read")
-        if direct:
-            _from_fits_words(array.reshape(-1).view(np.uint32), stored == _UINT32)
+                where = (slice(first, first + stop - start), *[slice(None)] * (array.ndim - 1))
+                with np.errstate(over="ignore"):
+                    array[start:stop] = self.hdus[name][where]
         return array
 
 
-def _runs(rows: np.ndarray) -> Iterable[tuple[int, int, int]]:
+def read_ahead(path: Path, start: int, stop: int) -> None:
+    """Have the system fetch the arms that hold pixels ``start:stop`` of a coadd's every row."""
+    with suppress(LaeError), FitsFile(path) as file:  # Its own job will say what is wrong.
+        for arm in arms_within(_arms_of(file), start, stop):
+            for name in (f"{arm}_{part}" for part in _PIXEL_PARTS):
+                if name in file:
+                    _advise(file, file.hdu(name).data_start, file.hdu(name).end)
+
+
+def _advise(file: FitsFile, start: int, stop: int) -> None:
+    with suppress(AttributeError, OSError):  # macOS takes no advice.
+        for at in range(start, stop, _ADVICE_BYTES):
+            size = min(_ADVICE_BYTES, stop - at)
+            os.posix_fadvise(file.descriptor, at, size, os.POSIX_FADV_WILLNEED)
+
+
+def _arms_of(file: FitsFile) -> tuple[str, ...]:
+    """The arms of a file, blue to red. No camera counts twice, if it is also in a joined arm."""
+    arms: list[str] = []
+    for arm in ARMS:
+        if set(arm).isdisjoint("".join(arms)) and any(f"{arm}_{part}" in file for part in _PARTS):
+            arms.append(arm)
+    return tuple(sorted(arms, key=lambda arm: ARMS[arm].start))
+
+
+def _is_stored_as(hdu: Hdu, bitpix: int, offset: int = 0) -> bool:
+    """Whether an image is neither compressed nor scaled, but perhaps for ``offset``."""
+    plain = not hdu.get("ZIMAGE") and hdu.get("BITPIX") == bitpix
+    return plain and hdu.get("BSCALE", 1) == 1 and hdu.get("BZERO", 0) in (0, offset)
+
+
+def _shape(hdu: Hdu) -> tuple[int, ...]:
+    if hdu.get("ZIMAGE"):
+        return tuple(hdu.get(f"ZNAXIS{n}") for n in range(hdu.get("ZNAXIS"), 0, -1))
+    return hdu.shape
+
+
+def _runs(rows: np.ndarray) -> Sequence[tuple[int, int, int]]:
     """Each stretch of consecutive rows: its start and stop within ``rows``, and its first row."""
-    starts = [0, *(np.flatnonzero(rows[1:] != rows[:-1] + 1) + 1).tolist()][: len(rows)]
-    return zip(starts, [*starts[1:], len(rows)], rows[starts].tolist())
-
-
-@kernel
-def _from_fits_words(words: np.ndarray, unsigned: bool) -> None:
-    """Big-endian to little-endian, in place. FITS stores unsigned integers less 2**31."""
-    sign = np.uint32(1 << 31 if unsigned else 0)
-    for i in range(len(words)):
-        w = words[i]
-        words[i] = np.uint32(w << 24 | (w & 0xFF00) << 8 | (w >> 8) & 0xFF00 | w >> 24) ^ sign
+    numbers = rows.tolist()
+    starts = [n for n, row in enumerate(numbers) if not n or row != numbers[n - 1] + 1]
+    return [(a, b, numbers[a]) for a, b in zip(starts, [*starts[1:], len(numbers)])]

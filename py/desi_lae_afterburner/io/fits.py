@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -20,23 +20,29 @@ import numpy as np
 from desiutil.depend import add_dependencies
 
 from ..datamodel.catalog import FORMAT_VERSION
-from ..datamodel.columns import Column, dtype_of
+from ..datamodel.columns import Column
 from ..errors import LaeError, blaming
+from . import fits_tables
 from .atomic import GZIP_MAGIC, write_atomically
+from .fits_headers import BLOCK, CARD, Hdu, add_words, find_hdus, format_card, header_bytes
 
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
+#: A header as fitsio's ``read_header_list`` gives it.
+Records = Sequence[dict[str, Any]]
 Opened = TypeVar("Opened", bound="FitsFile")
+
 _DEPENDENCIES = (
     "desi_lae_afterburner", "numpy", "astropy", "fitsio",
     "numba", "torch", "desiutil", "desispec",
 )  # fmt: skip
-_PRIMARY_CARDS = {"SIMPLE": "T", "BITPIX": 8, "NAXIS": 0, "EXTEND": "T"}
-_EMPTY_PRIMARY = (
-    ("".join(f"{name:8}= {value:>20}".ljust(80) for name, value in _PRIMARY_CARDS.items()) + "END")
-    .ljust(2880)
-    .encode()
+_PRIMARY = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
+#: Keywords that describe an HDU's own layout or bytes, and so are never inherited.
+_STRUCTURAL = re.compile(
+    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|TFIELDS|THEAP|BSCALE|BZERO|CHECKSUM|DATASUM"
+    r"|CONTINUE|T(TYPE|FORM|UNIT|SCAL|ZERO|DIM)\d+"
 )
+_PIECE_BYTES = 1 << 22  # Read at a time, so that a large HDU need not be in memory twice.
 
 
 class FitsFile:
@@ -46,23 +52,21 @@ class FitsFile:
         self.path = path
         with ExitStack() as stack:
             with blaming(path, "cannot read the file", EOFError, zlib.error):
-                stream: IO[bytes] = stack.enter_context(open(path, "rb"))
+                stream: IO[bytes] = stack.enter_context(open(path, "rb", buffering=0))
                 self._status = os.fstat(stream.fileno())
-                if os.pread(stream.fileno(), 2, 0) == GZIP_MAGIC:  # CFITSIO would unpack to memory.
+                if os.pread(stream.fileno(), 2, 0) == GZIP_MAGIC:
                     packed, stream = stream, stack.enter_context(tempfile.TemporaryFile())
-                    shutil.copyfileobj(gzip.GzipFile(fileobj=packed), stream, 1 << 20)
+                    shutil.copyfileobj(gzip.GzipFile(fileobj=packed), stream, _PIECE_BYTES)
                     stream.flush()
                 self.descriptor = stream.fileno()
                 size = os.fstat(self.descriptor).st_size
             if not size:
                 raise LaeError(f"{path}: the file is empty")
-            with blaming(path, "not a FITS file, or a truncated one", IndexError, ValueError):
-                self.hdus = stack.enter_context(_by_descriptor(self.descriptor))
-                end = self.hdus[-1].get_offsets()["data_end"]
-            if size != end:
-                raise LaeError(
-                    f"{path}: truncated or damaged: {size} bytes do not match its headers"
-                )
+            with blaming(path, "truncated or damaged, or not a FITS file", ValueError):
+                self.layout = find_hdus(self.descriptor, size)
+            self._hdu_by_name = {
+                str(hdu.get("EXTNAME", "")).upper(): hdu for hdu in self.layout[::-1]
+            }
             self._cleanup = stack.pop_all()
 
     def __enter__(self: Opened) -> Opened:
@@ -72,9 +76,63 @@ class FitsFile:
         self._cleanup.close()
 
     def __contains__(self, name: str) -> bool:
-        return name.lower() in self.hdus.hdu_map
+        return name.upper() in self._hdu_by_name
 
-    @property
+    def hdu(self, which: str | int) -> Hdu:
+        return self.layout[which] if isinstance(which, int) else self._hdu_by_name[which.upper()]
+
+    @cached_property
+    def hdus(self) -> fitsio.FITS:
+        """The file as fitsio sees it, for all but plain headers and columns."""
+        with blaming(self.path, "damaged", ValueError):
+            file = self._cleanup.enter_context(_by_descriptor(self.descriptor))
+            file.update_hdu_list()
+        return file
+
+    def header(self, hdu: str | int = 0) -> dict[str, Any]:
+        return self.hdu(hdu).cards()
+
+    def check_table(self, name: str, what: str) -> None:
+        """Refuse a file without the table ``name``, as not being ``what`` it should be."""
+        if name not in self or not self.hdu(name).is_table:
+            raise LaeError(f"{self.path}: not {what}: it has no {name} table")
+
+    def table_hdu(self, name: str, what: str) -> Any:
+        """The table ``name`` as fitsio sees it."""
+        self.check_table(name, what)
+        return self.hdus[name]
+
+    def table(
+        self, name: str, what: str, wanted: Iterable[str] | None = None, **options: Any
+    ) -> np.ndarray:
+        """All the columns of a table, or those of ``wanted`` that it has. Options are fitsio's."""
+        self.check_table(name, what)
+        hdu = self.hdu(name)
+        with blaming(self.path, f"cannot read {name}", ValueError):
+            stored = fits_tables.stored_columns(hdu)
+            asked = stored if wanted is None else set(wanted)
+            columns = [column for column in stored if column in asked]
+            plain = {column: place for column in columns if (place := stored[column])}
+            if columns and (options or len(plain) < len(columns)):
+                return self.hdus[name].read(
+                    columns=columns, upper=True, trim_strings=True, **options
+                )
+            nrows, width = hdu.shape
+            table = np.empty(nrows, fits_tables.native_dtype(plain))
+            step = _PIECE_BYTES // (width + 1) + 1
+            for first in range(0, nrows if columns else 0, step):
+                rows = table[first : first + step]
+                raw = np.empty((len(rows), width), np.uint8)
+                self.read_into(raw, hdu.data_start + first * width)
+                fits_tables.decode(raw, plain, rows)
+            return table
+
+    def read_into(self, array: np.ndarray, offset: int) -> None:
+        """Fill a contiguous array with the file's bytes."""
+        if os.preadv(self.descriptor, [array.data], offset) != array.nbytes:
+            raise LaeError(f"{self.path}: truncated while it was being read")
+
+    @cached_property
     def identity(self) -> str:
         """See :mod:`.identity`."""
         return f"{self._status.st_size} {self._status.st_mtime_ns} {self.fingerprint()}".strip()
@@ -84,53 +142,24 @@ class FitsFile:
 
         A FITS checksum is blind to the order of rows, so each HDU's first data are hashed too.
         """
-        digest = hashlib.sha256()
-        for hdu in self.hdus:
-            start, data, end = hdu.get_offsets().values()
-            content = os.pread(self.descriptor, min(data + 2880, end) - start, start)
-            if end > data and b"DATASUM = " not in content:
-                return ""
-            digest.update(content)
+        with_data = [hdu for hdu in self.layout if hdu.end > hdu.data_start]
+        if any(hdu.get("DATASUM") is None for hdu in with_data):
+            return ""
+        digest = hashlib.sha256(b"".join(hdu.raw for hdu in self.layout))
+        for hdu in with_data:
+            digest.update(os.pread(self.descriptor, BLOCK, hdu.data_start))
         return digest.hexdigest()[:16]
 
-    def sums_right(self, hdu: str | int, with_header: bool = False) -> bool:
+    def sums_right(self, name: str | int, with_header: bool = False) -> bool:
         """Whether an HDU's data, and perhaps its header too, match the checksums that it has."""
-        start, data, end = self.hdus[hdu].get_offsets().values()
-        header = self.header(hdu)
-        if with_header and "CHECKSUM" in header:
-            return self._sum(start, end) == 0
-        return (
-            "DATASUM" not in header or self._sum(data, end) == int(header["DATASUM"]) % 0xFFFFFFFF
-        )
-
-    def _sum(self, start: int, stop: int) -> int:
-        total = 0
-        for at in range(start, stop, 1 << 22):
-            block = os.pread(self.descriptor, min(1 << 22, stop - at), at)
-            total += int(np.frombuffer(block, ">u4").sum(dtype=np.uint64))
-        return total % 0xFFFFFFFF
-
-    def header(self, hdu: str | int = 0) -> dict[str, Any]:
-        with blaming(self.path, "damaged header", ValueError):
-            return {card["name"]: card["value"] for card in self.hdus[hdu].read_header_list()}
-
-    def table_hdu(self, name: str, what: str) -> Any:
-        """The table ``name``, without which the file is not ``what`` it should be."""
-        if name not in self or self.hdus[name].get_exttype() != "BINARY_TBL":
-            raise LaeError(f"{self.path}: not {what}: it has no {name} table")
-        return self.hdus[name]
-
-    def table(
-        self, name: str, what: str, wanted: Iterable[str] | None = None, **options: Any
-    ) -> np.ndarray:
-        """All the columns of a table, or those of ``wanted`` that it has."""
-        hdu = self.table_hdu(name, what)
-        present = {column.upper() for column in hdu.get_colnames()}
-        columns = None if wanted is None else [column for column in wanted if column in present]
-        if columns == []:
-            return np.zeros(hdu.get_nrows(), [])
-        with blaming(self.path, f"cannot read {name}", ValueError):
-            return hdu.read(columns=columns, upper=True, trim_strings=True, **options)
+        hdu, total = self.hdu(name), 0
+        with blaming(self.path, "cannot read the file"):
+            for at in range(hdu.data_start, hdu.end, _PIECE_BYTES):
+                piece = os.pread(self.descriptor, min(_PIECE_BYTES, hdu.end - at), at)
+                total = add_words(piece, total)
+        if with_header and hdu.get("CHECKSUM") and add_words(hdu.raw, total) != 0xFFFFFFFF:
+            return False
+        return str(hdu.get("DATASUM", total)).strip() == str(total)
 
 
 @dataclass
@@ -141,7 +170,7 @@ class TableHdu:
     columns: tuple[Column, ...]
     pieces: Iterable[np.ndarray]
     cards: Cards = field(default_factory=dict)
-    inherited: Sequence[dict[str, Any]] = ()  #: Header records of the table that this one extends.
+    inherited: Records = ()  #: The header of the table that this one extends.
 
 
 def write_tables(path: Path, tables: Sequence[TableHdu], cards: Cards) -> None:
@@ -149,27 +178,75 @@ def write_tables(path: Path, tables: Sequence[TableHdu], cards: Cards) -> None:
     write_atomically(path, lambda temporary: create(temporary, tables, cards))
 
 
-def create(path: Path, tables: Sequence[TableHdu], cards: Cards) -> None:
-    """As :func:`write_tables`, but not atomically."""
+def create(path: Path, tables: Sequence[TableHdu], cards: Cards, inherited: Records = ()) -> None:
+    """As :func:`write_tables`, but not atomically. The primary header keeps ``inherited``."""
     shared = {**cards, "LAEFMT": (FORMAT_VERSION, "Format version"), **dependency_cards()}
-    with new_fits(path) as file:
-        finish_hdu(file[0], shared)
+    named = {"EXTNAME": ("PRIMARY", ""), **shared}
+    with open(path, "wb") as stream:
+        stream.write(header_bytes([*_primary(), *_formatted(named, inherited)], datasum=0))
         for table in tables:
-            _write_table(file, table, shared)
+            _write_table(stream, table, shared)
+
+
+def _primary() -> list[str]:
+    return [format_card(name, value) for name, value in _PRIMARY.items()]
+
+
+def _write_table(stream: IO[bytes], table: TableHdu, shared: Cards) -> None:
+    stored, columns = fits_tables.describe(table.columns)
+    cards = _formatted({"EXTNAME": (table.name, ""), **shared, **table.cards}, table.inherited)
+
+    def header(nrows: int, datasum: int) -> bytes:
+        layout = {"XTENSION": "BINTABLE", "BITPIX": 8, "NAXIS": 2, "NAXIS1": stored.itemsize}
+        layout |= {"NAXIS2": nrows, "PCOUNT": 0, "GCOUNT": 1}
+        return header_bytes([*(format_card(*c) for c in layout.items()), columns, *cards], datasum)
+
+    start, nrows, datasum, odd_bytes = stream.tell(), 0, 0, b""
+    stream.write(header(nrows, datasum))
+    for piece in filter(len, table.pieces):
+        raw = fits_tables.encode(piece, table.columns, stored)
+        stream.write(raw.data)
+        content, nrows = odd_bytes + raw.data, nrows + len(piece)
+        whole_words = len(content) // 4 * 4
+        datasum, odd_bytes = add_words(content[:whole_words], datasum), content[whole_words:]
+    stream.write(bytes(-stream.tell() % BLOCK))
+    stream.seek(start)
+    stream.write(header(nrows, add_words(odd_bytes.ljust(4, b"\0"), datasum)))
+    stream.seek(0, os.SEEK_END)
+
+
+def _formatted(cards: Cards, inherited: Records) -> list[str]:
+    """Our cards after the inherited ones, whose list of dependencies stays if they have one."""
+    if any(record["name"] == "DEPNAM00" for record in inherited):
+        cards = {name: card for name, card in cards.items() if not name.startswith("DEP")}
+    kept = [
+        _inherited_card(record)
+        for record in inherited
+        if record["name"] not in cards and not _STRUCTURAL.fullmatch(record["name"] or "")
+    ]
+    return [*kept, *(format_card(name, *card) for name, card in cards.items())]
+
+
+def _inherited_card(record: dict[str, Any]) -> str:
+    if re.match(r".{8}= .*&'", record["card_string"]):  # The first card of a long string.
+        return format_card(record["name"], record["value"], record.get("comment") or "")
+    return record["card_string"].ljust(CARD)
 
 
 @contextmanager
 def new_fits(path: Path) -> Iterator[fitsio.FITS]:
-    """A new file with an empty primary HDU. Every failure to write it is an OSError."""
+    """A new file for fitsio to write, with an empty primary HDU. Every failure is an OSError."""
     with open(path, "w+b") as stream:
-        stream.write(_EMPTY_PRIMARY)
+        stream.write(header_bytes(_primary()))  # CFITSIO opens no empty file.
         stream.flush()
         with _by_descriptor(stream.fileno(), "rw") as file:
             yield file
-            last = len(file) - 1
-            file.update_hdu_list()  # An HDU's size is settled only once CFITSIO has left it.
-            end = file[last].get_offsets()["data_end"] if last < len(file) else None
-        if os.fstat(stream.fileno()).st_size != end:  # fitsio ignores a failure of the last flush.
+            count = len(file)
+        try:  # fitsio ignores a failure of the last flush.
+            whole = len(find_hdus(stream.fileno(), os.fstat(stream.fileno()).st_size)) == count
+        except ValueError:
+            whole = False
+        if not whole:
             raise OSError(errno.ENOSPC, "the disk is full")
 
 
@@ -178,28 +255,8 @@ def _by_descriptor(descriptor: int, mode: str = "r") -> fitsio.FITS:
     return fitsio.FITS(f"/dev/fd/{descriptor}", mode)
 
 
-def _write_table(file: fitsio.FITS, table: TableHdu, shared: Cards) -> None:
-    cards = {f"TTYPE{n}": (c.name, c.comment) for n, c in enumerate(table.columns, 1)}
-    cards |= {**shared, **table.cards}
-    if table.inherited:  # Its own dependencies stay; ours are in the primary header.
-        cards = {name: card for name, card in cards.items() if not name.startswith("DEP")}
-    units = [column.unit for column in table.columns]
-    # The header's length reserves its room, which saves moving the data later.
-    room = range(len(cards) + len(table.inherited) - len(units) + 2)
-    file.create_table_hdu(
-        np.zeros(0, dtype_of(table.columns)), units=units, extname=table.name, header=room
-    )
-    file[-1].write_keys(list(table.inherited))
-    written = 0
-    for piece in table.pieces:
-        if len(piece):
-            file[-1].write(piece, firstrow=written)
-            written += len(piece)
-    finish_hdu(file[-1], cards)
-
-
 def finish_hdu(hdu: Any, cards: Cards) -> None:
-    """Write ``cards``, and then the checksums."""
+    """Write ``cards`` to one of fitsio's HDUs, and then the checksums."""
     for name, (value, comment) in cards.items():
         if isinstance(value, str):  # Headers hold printable ASCII alone.
             value = re.sub("[^ -~]", "?", value)

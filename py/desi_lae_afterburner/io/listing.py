@@ -119,14 +119,16 @@ def _petals(
 ) -> list[tuple[int, int]]:
     """The night and petal of each of a tile's coadds."""
     troubles = len(tree.unreachable)
-    chosen = [n for n in tree.numbered(tile) if nights in (None, ALL) or n in nights]  # type: ignore[operator]
+    named = [] if nights is None or isinstance(nights, str) else nights
+    chosen = [night for night in tree.numbered(tile) if not named or night in named]
     found = [
         (night, petal)
         for night in chosen
         for petal in _petal_numbers(tree.files(tile, night), tile, night)
     ]
     if asked and not found and len(tree.unreachable) == troubles:
-        tree.unreachable.append(f"{tree.tops[0] / str(tile)}: no coadds" + _on(nights))
+        when = f" of night {', '.join(map(str, named))}" if named else ""
+        tree.unreachable.append(f"{tree.tops[0] / str(tile)}: no coadds{when}")
     if nights is not None:
         return found
     last = {petal: night for night, petal in found}
@@ -136,10 +138,6 @@ def _petals(
             *(tile, chosen[-1], ", ".join(map(str, older))),
         )
     return [(last[petal], petal) for petal in sorted(last)]
-
-
-def _on(nights: Sequence[int] | str | None) -> str:
-    return "" if nights in (None, ALL) else f" of night {', '.join(map(str, nights or ()))}"
 
 
 def _petal_numbers(names: Iterable[str], tile: int, night: int) -> list[int]:

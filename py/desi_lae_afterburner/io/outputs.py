@@ -109,6 +109,8 @@ def kind_of(path: Path) -> Kind:
             return _kind_of_zip(head)
     if head.startswith(b"SIMPLE  ="):
         return _kind_of_fits(head)
+    if head.startswith(bytes(8)) and b"EXTNAME = 'LAE     '" in head:  # Its start was lost.
+        return Kind.CATALOG
     if head.startswith(b"\x89PNG"):
         return _kind_of_png(head[:1024])
     return _kind_of_text(path, head[:1024])
@@ -127,7 +129,7 @@ def _kind_of_fits(head: bytes) -> Kind:
     first = match[1] if match else b""
     if first == b"BASIS_VECTORS" and re.search(rb"DEPNAM00= 'desi_lae_afterburner", primary):
         return Kind.TEMPLATE
-    if not first and b"COADDFIL= " in primary and b"LAEALGO = " in primary:
+    if first in (b"", b"LAE") and b"COADDFIL= " in primary and b"LAEALGO = " in primary:
         return Kind.CATALOG
     if b"LAEFMT  = " in primary:
         return _BY_FIRST_TABLE.get(first, Kind.OTHER_FITS)

@@ -14,8 +14,13 @@ _OII_COLUMNS = ("TARGETID", "OII_FLUX", "OII_FLUX_IVAR")
 
 
 def read_redshifts(path: Path) -> np.ndarray:
+    return read_redrock(path)[0]
+
+
+def read_redrock(path: Path) -> tuple[np.ndarray, str]:
+    """Redrock's answers, and the file's identity."""
     with FitsFile(path) as file:
-        return file.table("REDSHIFTS", "a redrock file", targets.REDROCK_COLUMNS)
+        return file.table("REDSHIFTS", "a redrock file", targets.REDROCK_COLUMNS), file.identity
 
 
 def read_oii_snr(coadd: Path, targetids: np.ndarray) -> np.ndarray:

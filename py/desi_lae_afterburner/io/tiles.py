@@ -25,13 +25,23 @@ def read_tile_programs(root: Path) -> dict[int, tuple[str, str]]:
     return {}
 
 
+def tile_program_by_place(coadd: Path) -> tuple[str, str]:
+    """The survey and program of a coadd in ``ROOT/tiles/*/TILE/*/``, or empty strings."""
+    folders = coadd.absolute().parents
+    if len(folders) > 4 and folders[3].name == "tiles" and folders[1].name.isdecimal():
+        return read_tile_programs(folders[4]).get(int(folders[1].name), ("", ""))
+    return "", ""
+
+
 def tile_program_of_coadd(path: Path) -> tuple[str, str]:
     """The survey and program in a coadd's headers, or empty strings."""
     if not os.path.exists(path):
         return "", ""
     with FitsFile(path) as file:
         cards = {**(file.header("FIBERMAP") if "FIBERMAP" in file else {}), **file.header()}
-    return _tidy(cards.get("SURVEY") or ""), _tidy(cards.get("PROGRAM") or "")
+    return _tidy(cards.get("SURVEY") or ""), _tidy(
+        cards.get("PROGRAM") or cards.get("FAPRGRM") or ""
+    )
 
 
 @lru_cache(maxsize=1)  # A merge asks once for each tile.

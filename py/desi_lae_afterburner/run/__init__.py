@@ -1,1 +1,1 @@
-"""Jobs over many files: what is current, processes, MPI and the merge."""
+"""Jobs over many files: which there are, what is current, processes and MPI."""

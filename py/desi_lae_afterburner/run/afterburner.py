@@ -1,93 +1,94 @@
 """A whole run of the afterburner: plan the jobs, do them, and fail if any did."""
 
-import os
-from argparse import Namespace
+import socket
+from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from typing import Any
 
 import torch
 from desiutil.log import get_logger
 
 from ..errors import LaeError
-from ..io.atomic import check_writable
+from ..io.known_redshifts import read_known_redshifts
 from ..io.model import load_model
-from ..io.production import GROUPINGS, Production, beside, plain_or_gzipped
 from ..model.model import torch_threads
-from .job import Job, Settings, run_job
-from .parallel import in_processes, on_ranks
-from .progress import follow
+from .job import Job, Outcome, Settings, run_job
+from .parallel import in_processes, in_turn, on_ranks
+from .plan import Plan, make_plan
+from .progress import Tally, follow
+from .request import Request
 
 
 # The batches are too small for threads to pay, one thread gives the same sums anywhere, and
 # a process that has started threads cannot safely fork.
 @torch_threads(1)
-def run(args: Namespace, comm: Any = None) -> None:
-    """Make every catalog that ``args`` asks for. Under MPI, every rank raises or none does."""
+def run(request: Request, comm: Any = None) -> None:
+    """Make every catalog that is asked for. Under MPI, every rank raises or none does."""
     leader = comm is None or comm.rank == 0
-    jobs, problem = [], None
+    plan, problem = Plan(), None
     try:
-        settings = Settings(
-            load_model(args.model, args.device), args.target_selection, args.overwrite
-        )
-        if args.device == "cuda" and not torch.cuda.device_count():
-            raise LaeError("--device cuda: torch finds no GPU")
+        settings = _settings(request, leader)
         if leader:
-            jobs = plan(args)
+            plan = make_plan(request.files)
     except Exception as error:  # Raised below: a rank that left now would hang the others.
         problem = error
     _raise_together(problem, comm)
 
-    work = partial(run_job, settings=settings)
+    several = len(plan.jobs) + len(plan.unreachable) > 1
+    for message in plan.unreachable if several else ():
+        get_logger().error(message)
+    tally = follow(_outcomes(plan.jobs, settings, request, comm), len(plan.jobs), several)
+    if settings.redshifts and tally.written:
+        _log_forced(settings, tally)
+    _raise_together(_failure(plan, tally, several), comm)
+
+
+def _settings(request: Request, leader: bool) -> Settings:
+    model = load_model(request.model, request.device)
+    model.check(request.scope)
+    if request.device == "cuda" and not torch.cuda.device_count():
+        raise LaeError("--device cuda: torch finds no GPU")
+    redshifts = read_known_redshifts(request.redshifts, leader) if request.redshifts else None
+    return Settings(model, request.scope, request.selection, redshifts, request.overwrite)
+
+
+def _outcomes(
+    jobs: list[Job], settings: Settings, request: Request, comm: Any
+) -> Iterator[Outcome]:
+    work, take_gpu = partial(run_job, settings=settings), partial(_take_gpu, request.device)
     if comm is not None:
-        outcomes = on_ranks(work, jobs, comm)
-    elif args.mp > 1 and len(jobs) > 1:
-        outcomes = in_processes(work, jobs, args.mp)
-    else:
-        outcomes = (work(job) for job in jobs)
-    failures = follow(outcomes, len(jobs))
-    if len(jobs) > 1 and failures:
-        failures = [f"{len(failures)} of {len(jobs)} files failed, as logged above"]
-    _raise_together(LaeError(failures[0]) if failures else None, comm)
+        hosts = comm.allgather(socket.gethostname())
+        take_gpu(hosts[: comm.rank].count(hosts[comm.rank]))
+        return on_ranks(work, jobs, comm)
+    if request.processes > 1 and len(jobs) > 1:
+        return in_processes(work, jobs, request.processes, take_gpu)
+    return in_turn(work, jobs)
 
 
-def plan(args: Namespace) -> list[Job]:
-    """The jobs that the command line names."""
-    if args.coadd:
-        return [_single_job(args)]
-    production = Production.named(args.specprod, args.outdir)
-    grouping = next(name for name in GROUPINGS if getattr(args, name))
-    numbers = None if "all" in getattr(args, grouping) else getattr(args, grouping)
-    coadds = [
-        production.coadd(u) for u in production.units(grouping, numbers, args.survey, args.program)
-    ]
-    if not coadds:
-        which = "" if grouping == "tile" else f" of survey {args.survey}, program {args.program}"
-        raise LaeError(f"{production.root}: no {grouping} coadds{which}")
-    jobs = [Job(c, beside(c, "redrock"), production.catalog(c)) for c in coadds]
-    _check_tree(production, jobs)
-    return jobs
+def _take_gpu(device: str, place_on_node: int) -> None:
+    """The processes of a node take its GPUs in turn."""
+    if device == "cuda":
+        torch.cuda.set_device(place_on_node % torch.cuda.device_count())
 
 
-def _check_tree(production: Production, jobs: list[Job]) -> None:
-    """Fail once, not once for each pixel, if no catalog could be written."""
-    new = (job.output for job in jobs if job.coadd.exists() and not job.output.exists())
-    for output in islice(new, 1):
-        try:
-            check_writable(output)
-        except LaeError as error:
-            if not (production.outdir.is_dir() and os.access(production.outdir, os.W_OK)):
-                raise LaeError(f"{error}: choose a writable --outdir") from error
+def _log_forced(settings: Settings, tally: Tally) -> None:
+    assert settings.redshifts
+    listed, log = len(settings.redshifts.targetids), get_logger()
+    (log.info if tally.forced or tally.skipped else log.warning)(
+        "%s: %d of its %d targets are in the files written",
+        *(settings.redshifts.path, len(tally.forced), listed),
+    )
 
 
-def _single_job(args: Namespace) -> Job:
-    coadd = plain_or_gzipped(args.coadd)
-    redrock = plain_or_gzipped(args.redrock) if args.redrock else beside(coadd, "redrock")
-    if args.redrock or redrock.exists():
-        return Job(coadd, redrock, args.output)
-    if coadd.exists():
-        get_logger().info("No redrock file beside the coadd: the _RR columns stay empty")
-    return Job(coadd, None, args.output)
+def _failure(plan: Plan, tally: Tally, several: bool) -> LaeError | None:
+    if not tally.failures and not plan.unreachable:
+        return None
+    if not several:
+        return LaeError([*plan.unreachable, *tally.failures][0])
+    counts = [f"{len(tally.failures)} of {len(plan.jobs)} files failed"] if tally.failures else []
+    if plan.unreachable:
+        counts.append(f"{len(plan.unreachable)} of the folders could not be searched")
+    return LaeError(f"{' and '.join(counts)}, as logged above")
 
 
 def _raise_together(problem: Exception | None, comm: Any) -> None:

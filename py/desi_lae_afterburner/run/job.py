@@ -1,21 +1,31 @@
 """One job: a coadd in, its catalog out, unless that is current."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 from desiutil.log import get_logger
 
 from .. import targets
 from ..errors import LaeError
-from ..io.atomic import check_writable, sweep
-from ..io.catalog import Provenance, model_cards, read_header, write_catalog
-from ..io.coadd import Coadd
-from ..io.fits import FitsFile
-from ..io.redrock import read_redshifts
+from ..io.atomic import sweep
+from ..io.catalog import NO_FILE, Provenance, model_cards, sound_provenance, write_catalog
+from ..io.coadd import Coadd, read_ahead
+from ..io.fits import Cards
+from ..io.known_redshifts import KnownRedshifts
+from ..io.outputs import Kind, check_output
+from ..io.redrock import read_redrock
 from ..model.model import Model
 from ..pipeline import search
+from ..scope import Scope
+
+# Below this size, about 20 rows, reading a coadd ahead costs more than it saves.
+_READ_AHEAD_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -25,6 +35,9 @@ class Job:
     coadd: Path
     redrock: Path | None
     output: Path
+    survey: str = ""  #: With ``program``, where the production gives them.
+    program: str = ""
+    named_by_us: bool = False  #: Then what is at ``output`` and is not FITS is a ruined catalog.
 
     @property
     def size(self) -> int:
@@ -40,8 +53,27 @@ class Settings:
     """What all the jobs of a run share."""
 
     model: Model
-    selection: str = "all"
-    overwrite: bool = False
+    scope: Scope
+    selection: str
+    redshifts: KnownRedshifts | None
+    overwrite: bool
+
+    @cached_property
+    def scanned(self) -> tuple[int, int]:
+        """The pixels of the grid that are read for every row."""
+        plans = self.model.plans(self.scope)
+        return plans[0].spec.span[0], plans[-1].spec.span[1]
+
+    @cached_property
+    def cards(self) -> Cards:
+        table = self.redshifts.path.name if self.redshifts else NO_FILE
+        return {**model_cards(self.model, self.scope), "ZLIST": (table, "Table of --redshifts")}
+
+    def provenance(self, coadd: str, redrock: str) -> Provenance:
+        """That of a catalog made now, from files with these identities."""
+        redshifts = self.redshifts.checksum if self.redshifts else NO_FILE
+        made_by = self.model.checksum, self.selection
+        return Provenance(coadd, redrock, *made_by, scope=self.scope, redshifts=redshifts)
 
 
 @dataclass(frozen=True)
@@ -51,19 +83,21 @@ class Outcome:
     error: str = ""
     skipped: bool = False
     classes: Counter[str] = field(default_factory=Counter)
+    forced: tuple[int, ...] = ()  #: The targets of ``--redshifts`` that it had.
 
 
-def run_job(job: Job, settings: Settings) -> Outcome:
-    """Do one job. No failure escapes, so that none can stop the other jobs."""
+def run_job(job: Job, upcoming: Job | None, settings: Settings) -> Outcome:
+    """Do one job, and fetch the next one's spectra. No failure escapes to stop the other jobs."""
     try:
-        checksum = settings.model.checksum
-        wanted = Provenance.of_files(job.coadd, job.redrock, checksum, settings.selection)
-        if not settings.overwrite and _provenance(job.output) == wanted:
+        if not settings.overwrite and _is_current(job, settings):
             sweep(job.output)
             return Outcome(skipped=True)
-        check_writable(job.output, [job.coadd, job.redrock])
-        catalog = _make_catalog(job, settings, wanted)
-        return Outcome(classes=Counter(catalog["LAE_CLASS"].tolist()))
+        inputs = [job.coadd, job.redrock, settings.redshifts and settings.redshifts.path]
+        check_output(
+            job.output, Kind.CATALOG | Kind.OTHER if job.named_by_us else Kind.CATALOG, inputs
+        )
+        with _reading_ahead(upcoming, settings):
+            return _make_catalog(job, settings)
     except LaeError as error:
         return Outcome(str(error))
     except Exception as error:
@@ -71,26 +105,49 @@ def run_job(job: Job, settings: Settings) -> Outcome:
         return Outcome(f"{job.coadd}: unexpected {error!r}")
 
 
-def _provenance(output: Path) -> Provenance | None:
+def _is_current(job: Job, settings: Settings) -> bool:
+    made = sound_provenance(job.output)
+    if not made or made != settings.provenance(
+        made.coadd, made.redrock if job.redrock else NO_FILE
+    ):
+        return False
+    return not made.changed_input(job.coadd, job.redrock)
+
+
+@contextmanager
+def _reading_ahead(job: Job | None, settings: Settings) -> Iterator[None]:
+    """Wait for the disk in a thread, while this one computes."""
+    if not job or job.size < _READ_AHEAD_BYTES or job.coadd.suffix == ".gz":
+        yield
+        return
+    thread = Thread(target=read_ahead, args=(job.coadd, *settings.scanned))
+    thread.start()
     try:
-        with FitsFile(output) as file:
-            return Provenance.of_header(read_header(file))
-    except LaeError:
-        return None
+        yield
+    finally:
+        thread.join()
 
 
-def _make_catalog(job: Job, settings: Settings, provenance: Provenance) -> np.ndarray:
+def _make_catalog(job: Job, settings: Settings) -> Outcome:
     with Coadd(job.coadd) as coadd:
         if absent := coadd.absent():
             get_logger().warning("%s: going on without %s", job.coadd, ", ".join(absent))
-        selected = targets.selected(job.coadd, coadd.fibermap, settings.selection)
-        catalog = search(coadd, coadd.fibermap, settings.model, selected=selected)
-        if job.redrock:
-            targets.fill_redrock(job.redrock, catalog, read_redshifts(job.redrock))
-        cards = {name: (value, "") for name, value in coadd.grouping().items()}
-    cards["COADDFIL"] = (job.coadd.name, "")
-    cards["RRFILE"] = (job.redrock.name if job.redrock else "none", "")
-    write_catalog(
-        job.output, catalog, {**cards, **model_cards(settings.model), **provenance.cards()}
-    )
-    return catalog
+        redrock, redrock_identity = read_redrock(job.redrock) if job.redrock else (None, NO_FILE)
+        catalog, forced = _search(coadd, settings)
+        if redrock is not None:
+            targets.fill_redrock(job.redrock, catalog, redrock)
+        cards = {
+            **coadd.origin_cards(job.redrock, job.survey, job.program),
+            **settings.cards,
+            **settings.provenance(coadd.identity, redrock_identity).cards(),
+        }
+    write_catalog(job.output, catalog, cards)
+    return Outcome(classes=Counter(catalog["LAE_CLASS"].tolist()), forced=tuple(forced.tolist()))
+
+
+def _search(coadd: Coadd, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """The catalog, and the TARGETIDs in it that were measured at a given redshift."""
+    fibermap, ids = coadd.fibermap, coadd.fibermap["TARGETID"]
+    selected = targets.selected(coadd.path, fibermap, settings.selection)
+    catalog = search(coadd, fibermap, settings.model, settings.scope, selected)
+    return catalog, ids[:0]

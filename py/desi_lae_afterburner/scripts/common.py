@@ -34,7 +34,20 @@ def add_specprod(
 
 
 def add_candidates(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("candidates", type=Path, help="the output of desi_lae_zcatalog")
+    parser.add_argument(
+        "candidates",
+        type=Path,
+        help="the output of desi_lae_zcatalog, a selection saved from it, one coadd's catalog, "
+        "or a saved find_laes table",
+    )
+    parser.add_argument(
+        "--coadd",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="the coadd, or folders of coadds, if they are not where they were searched",
+    )
     add_specprod(parser, default="the one that was merged, else $SPECPROD")
 
 
@@ -106,6 +119,14 @@ def launch(main: Callable[[], int]) -> int:
     except LaeError as error:
         if not error.echo:
             print(f"ERROR: {error}", file=sys.stderr)
+        return 1
+    except ModuleNotFoundError as error:
+        if error.name != "torch":  # The one dependency that DESI's environments lack.
+            raise
+        print(
+            "ERROR: this command needs PyTorch: pip install torch (at NERSC, see doc/chain.rst)",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt:
         return 130
