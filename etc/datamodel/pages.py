@@ -53,7 +53,9 @@ def page(about: FileType, sample: Path, hidden: str) -> str:
     for n, (name, header) in enumerate(zip(names, headers)):
         parts += [_heading(f"HDU{n}", "-"), f"EXTNAME = {name}", _wrapped(HDUS[name] + ".")]
         parts += [_heading("Required Header Keywords", "~")]
-        parts += [_table(("KEY", "Example Value", "Type", "Comment"), _keywords(header, about, hidden))]
+        parts += [
+            _table(("KEY", "Example Value", "Type", "Comment"), _keywords(header, about, hidden))
+        ]
         parts += _data(header)
     text = "\n\n".join(parts) + "\n"
     return text + ("\n.. [1] Optional\n" if _OPTIONAL in text else "")

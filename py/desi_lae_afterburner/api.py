@@ -1,28 +1,39 @@
-"""The Python interface: DESI's objects in, an astropy Table out."""
+"""The Python interface: spectra in, an astropy Table out."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from astropy.table import Table
+from desiutil.log import get_logger
 
-from . import targets
-from .datamodel.catalog import CATALOG
-from .errors import LaeError
-from .grid import check_grid
+from . import pipeline, targets
+from .datamodel.catalog import CATALOG, FORMAT_VERSION, REDROCK
+from .datamodel.columns import column_names
+from .errors import LaeError, blaming
+from .inputs import as_records, columns_of, open_spectra
+from .io.catalog import HDU, NO_FILE, Provenance, model_cards
+from .io.coadd import Coadd
 from .io.model import load_model
+from .io.production import beside
+from .io.redrock import read_redshifts
 from .model.model import Model
-from .pipeline import search
-from .spectra import ArraySource
+from .scope import DEFAULT_SHARE, DEFAULT_ZRANGE, Scope
+from .spectra import Source
 
 _shipped_model = cache(load_model)
+_REDROCK_BLANKS = {column.name.removesuffix("_RR"): column.empty for column in REDROCK}
 
 
 def find_laes(
     spectra: Any,
     redshifts: Any = None,
     *,
+    lae_share: float = DEFAULT_SHARE,
+    zrange: tuple[float, float] = DEFAULT_ZRANGE,
     model: Model | str | Path | None = None,
     target_selection: str = "all",
 ) -> Table:
@@ -30,10 +41,16 @@ def find_laes(
 
     Parameters
     ----------
-    spectra : desispec.spectra.Spectra
-        Coadds with cameras ``b``, ``r`` and ``z``, or some of them, or the merged ``brz``.
-    redshifts : astropy.table.Table or structured array, optional
-        Redrock's table, in any order. It only fills the ``_RR`` columns.
+    spectra
+        A coadd's path, desispec's ``Spectra``, a specutils spectrum or list, or SPARCL's results.
+        Each band must lie on DESI's wavelength grid.
+    redshifts : table or path, optional
+        Redrock's answers, in any order. They only fill the ``_RR`` columns. For a coadd's path,
+        the default is the redrock file beside it.
+    lae_share : float
+        The share of searched targets expected to be LAEs within ``zrange``.
+    zrange : (float, float)
+        Where Lyman alpha is sought: any part of z = 1.96-7.0.
     model : Model or path, optional
         A model from ``desi_lae_train``. By default, the one in the package.
     target_selection : {"all", "elg"}
@@ -42,40 +59,100 @@ def find_laes(
     Returns
     -------
     astropy.table.Table
-        The columns of HDU ``LAE``, with one row for each spectrum, in order.
+        The columns of HDU ``LAE``, with one row for each spectrum, in order. If a target is there
+        twice, a column ``SPECTRUM_ROW`` tells the rows apart.
 
     Raises
     ------
     LaeError
         If the spectra are not coadds on DESI's grid, or the redshifts are of other targets.
     """
+    scope = Scope(lae_share, zrange)
+    model = _loaded(model, scope)
+    with open_spectra(spectra) as (source, fibermap):
+        selected = targets.selected(_name(source), fibermap, target_selection)
+        catalog = pipeline.search(source, fibermap, model, scope, selected)
+        _fill_redrock(catalog, redshifts, source)
+        _warn_of_dust(source, fibermap, catalog)
+        return _table(catalog, _meta(source, model, scope, target_selection))
+
+
+def _loaded(model: Model | str | Path | None, scope: Scope) -> Model:
     if not isinstance(model, Model):
         model = load_model(model) if model else _shipped_model()
-    if spectra.fibermap is None:
-        raise LaeError("spectra: no fibermap")
-    fibermap = _records(spectra.fibermap, targets.FIBERMAP_COLUMNS)
-    targets.check_coadded("spectra", fibermap)
-    for band in spectra.bands:
-        check_grid("spectra", band.upper(), spectra.wave[band])
-    arrays = (spectra.flux, spectra.ivar, spectra.mask, spectra.resolution_data)
-    source = ArraySource(*({b.upper(): a for b, a in (part or {}).items()} for part in arrays))
+    model.check(scope)
+    return model
 
-    selected = targets.selected("spectra", fibermap, target_selection)
-    catalog = search(source, fibermap, model, selected=selected)
-    if redshifts is not None:
-        targets.fill_redrock("redshifts", catalog, _records(redshifts, targets.REDROCK_COLUMNS))
-    return Table(
+
+def _name(source: Source) -> object:
+    return source.path if isinstance(source, Coadd) else "spectra"
+
+
+def _fill_redrock(catalog: np.ndarray, redshifts: Any, source: Source) -> None:
+    if redshifts is None and isinstance(source, Coadd) and beside(source.path, "redrock").exists():
+        redshifts = beside(source.path, "redrock")
+    if redshifts is None:
+        return
+    if isinstance(redshifts, str | os.PathLike):
+        origin, answers = str(redshifts), read_redshifts(Path(redshifts))
+    else:
+        origin, answers = "redshifts", _plain_redshifts(redshifts)
+    ids = catalog["TARGETID"]
+    if "TARGETID" in column_names(answers) and np.array_equal(answers["TARGETID"], ids):
+        # Row for row, so that a target seen twice keeps each of its answers.
+        targets.check_targetids(origin, answers[:1])
+        rows, back = catalog.copy(), np.arange(len(ids))
+        rows["TARGETID"] = answers["TARGETID"] = back
+    else:
+        _, first, back = np.unique(ids, return_index=True, return_inverse=True)
+        rows = catalog[first]
+    targets.fill_redrock(origin, rows, answers)
+    for column in REDROCK:
+        catalog[column.name] = rows[column.name][back]
+
+
+def _plain_redshifts(table: Any) -> np.ndarray:
+    """A join leaves other rows' values under its masks: such cells become "no answer"."""
+    columns = columns_of(table, targets.REDROCK_COLUMNS)
+    if "TARGETID" not in columns:
+        raise LaeError("redshifts: expected a redrock file's path, or its table with TARGETID")
+    return as_records(columns, _REDROCK_BLANKS)[~np.ma.getmaskarray(columns["TARGETID"])]
+
+
+def _warn_of_dust(source: Source, fibermap: np.ndarray, catalog: np.ndarray) -> None:
+    lacking = np.isfinite(catalog["LYA_LOGLUM"])
+    if "EBV" in column_names(fibermap):
+        lacking &= ~(np.isfinite(fibermap["EBV"]) & (fibermap["EBV"] >= 0))
+    if lacking.any():
+        get_logger().warning(
+            "%s: no EBV for %d of the lines, so their LYA_LOGLUM is not corrected for dust",
+            *(_name(source), lacking.sum()),
+        )
+
+
+def _meta(source: Source, model: Model, scope: Scope, selection: str) -> dict[str, Any]:
+    """What a catalog's header says, so that the commands accept the table once it is saved."""
+    identity = source.identity if isinstance(source, Coadd) else NO_FILE
+    provenance = Provenance(identity, NO_FILE, model.checksum, selection, scope=scope)
+    cards = {**model_cards(model, scope), **provenance.cards()}
+    unknown = {"RRID", "ZLISTSUM"}
+    if isinstance(source, Coadd):
+        folder = quote(os.fsencode(source.path.absolute().parent))
+        cards |= {name: (value, "") for name, value in source.grouping().items()}
+        cards |= {"COADDFIL": (source.path.name, ""), "COADDDIR": (folder, "")}
+    else:
+        unknown.add("COADDID")
+    values = {name: value for name, (value, _) in cards.items() if name not in unknown}
+    return {"EXTNAME": HDU, "LAEFMT": FORMAT_VERSION, **values}
+
+
+def _table(catalog: np.ndarray, meta: dict[str, Any]) -> Table:
+    table = Table(
         catalog,
         units={column.name: column.unit for column in CATALOG if column.unit},
         descriptions={column.name: column.comment for column in CATALOG},
-        meta={"EXTNAME": "LAE", "MODEL": model.name, "MODELSUM": model.checksum},
+        meta=meta,
     )
-
-
-def _records(table: Any, wanted: tuple[str, ...]) -> np.ndarray:
-    """The wanted columns that a table has, with the values that lie under any astropy mask."""
-    columns = {name: np.asarray(table[name]) for name in wanted if name in table.dtype.names}
-    records = np.zeros(len(table), [(name, values.dtype) for name, values in columns.items()])
-    for name, values in columns.items():
-        records[name] = values
-    return records
+    if len(np.unique(catalog["TARGETID"])) < len(catalog):
+        table["SPECTRUM_ROW"] = np.arange(len(catalog))
+    return table
