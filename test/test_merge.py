@@ -14,16 +14,11 @@ from hypothesis import strategies as st
 from desi_lae_afterburner import LaeError, LaeWarn, load_model
 from desi_lae_afterburner.io import spool
 from desi_lae_afterburner.io.model import save_model
-from desi_lae_afterburner.io.production import Unit
-from desi_lae_afterburner.scripts import afterburner, zcatalog
+from desi_lae_afterburner.io.production import CoaddKey
+from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
 from helpers import assert_same, catalogs, lae, leftovers, plain, rewrite, touch, write_plain
-
-
-def merge(root, output, *options):
-    assert zcatalog.main(["--specprod", root, "--output", output, *options]) == 0
-    with fitsio.FITS(output) as file:
-        return {hdu.get_extname(): hdu.read() for hdu in file[1:]}
+from made_up import merge, write_zcatalog
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +50,7 @@ def test_each_lae_lands_on_its_own_row_of_desis_zcatalog(
         )
     before, ids = zpix.read_bytes(), fitsio.read(zpix, "ZCATALOG")["TARGETID"]
     hdus = merge(searched, tmp_path / "out.fits", "--zcatalog", zpix)
-    assert_same(hdus["ZCATALOG_LAE"], answers(ids))
+    assert_same(answers(ids), hdus["ZCATALOG_LAE"])
     truth = fitsio.read(searched / "truth.fits")[ids - FIRST_TARGETID]
     clear = (truth["KIND"] == "lae") & (truth["LYA_SNR"] > 12)
     assert (
@@ -117,11 +112,6 @@ def test_join_keeps_all_of_a_v1_zcatalog(searched, answers, tmp_path):
         merge(searched, source, "--zcatalog", source, "--join")
 
 
-def write_zcatalog(path, names, rows):
-    fitsio.write(path, np.rec.fromrecords(rows, names=names), extname="ZCATALOG")
-    return path
-
-
 @pytest.mark.parametrize("pixel", ["HEALPIX", "UNIQPIX", None])
 def test_a_target_in_several_surveys_keeps_each_answer(tmp_path, pixel):
     grouping = (pixel or "healpix").lower()
@@ -130,7 +120,7 @@ def test_a_target_in_several_surveys_keeps_each_answer(tmp_path, pixel):
         ("sv3", "dark", lae(flux=60)),
         ("main", "bright", []),
     ):
-        write_plain(tmp_path, plain([lines]), Unit(grouping, 5, survey, program))
+        write_plain(tmp_path, plain([lines]), CoaddKey(grouping, 5, survey, program))
         afterburner.main(
             [f"--{grouping}", 5, "--specprod", tmp_path, "--survey", survey, "--program", program]
         )
@@ -154,7 +144,7 @@ def test_a_target_on_several_tiles_keeps_each_answer(tmp_path):
         write_plain(
             tmp_path,
             plain([lae(flux=flux)]),
-            Unit("tile", tile, night=20220100 + tile, petal=petal),
+            CoaddKey("tile", tile, night=20220100 + tile, petal=petal),
             first,
         )
     afterburner.main(["--tile", "all", "--specprod", tmp_path, "--outdir", tmp_path / "lae"])
@@ -254,7 +244,9 @@ def test_a_spool_returns_its_rows_in_order(tmp_path_factory, places, batch):
 
 def test_a_clean_row_is_primary_over_a_brighter_one_with_a_warning(tmp_path):
     for program, flux, status in (("dark", 25, 0), ("bright", 80, 4)):
-        coadd = write_plain(tmp_path, plain([lae(flux=flux)]), Unit("healpix", 5, "main", program))
+        coadd = write_plain(
+            tmp_path, plain([lae(flux=flux)]), CoaddKey("healpix", 5, "main", program)
+        )
         with fitsio.FITS(coadd, "rw") as file:
             file["FIBERMAP"].write_column("COADD_FIBERSTATUS", np.array([status], "i4"))
         afterburner.main(["--healpix", 5, "--specprod", tmp_path, "--program", program])

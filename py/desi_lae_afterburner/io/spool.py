@@ -2,12 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 import numpy as np
 
+from ..errors import blaming
+
 _PIECE_ROWS = 1 << 15
 _BUFFER_ROWS = 1 << 18
+
+
+def scratch_beside(output: Path) -> IO[bytes]:
+    """A file with no name, so that a kill leaves none, on the disk that must hold the output."""
+    with blaming(output, "cannot write the output"):
+        return TemporaryFile(dir=output.parent)
 
 
 class Spool:

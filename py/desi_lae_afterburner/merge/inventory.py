@@ -1,94 +1,172 @@
-"""Which catalogs a merge needs, and whether each is fit to use."""
+"""Which catalogs a merge needs: of a production's tree, or of a flat folder."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+
+from desiutil.log import get_logger
 
 from ..errors import LaeError
-from ..io.catalog import MODEL_CARDS, Provenance, read_header
-from ..io.fits import FitsFile
-from ..io.production import GROUPINGS, Production, Unit, beside
+from ..io.listing import ALL, Listing, list_pixels, list_tiles
+from ..io.origins import NO_KEY, CoaddFinder, default_production
+from ..io.production import GROUPINGS, TOP_FOLDERS, CoaddKey, Production
+from ..io.searches import Search, catalogs_in, examine_file, examine_in_production
 from ..io.zcatalog import ANY_PIXEL
 
-_KEPT_CARDS = (*MODEL_CARDS, "SELECT", "SURVEY", "PROGRAM")
+_PIXEL_GROUPINGS = ("healpix", "uniqpix")
 
 
-@dataclass
-class Entry:
-    """One coadd and its catalog."""
+class Tree:
+    """Catalogs in folders like a production's. Without that, ``finder`` seeks their coadds."""
 
-    unit: Unit
-    coadd: Path
-    catalog: Path
-    problem: str = ""
-    header: dict[str, Any] = field(default_factory=dict)
+    def __init__(self, production: Production, finder: CoaddFinder | None = None) -> None:
+        self._production, self._finder = production, finder
+        self.folder, self.root = production.outdir, None if finder else production.root
 
+    def searched(self, grouping: str | None, survey: str, program: str) -> list[Search]:
+        """Every coadd of each grouping, survey and program in which the afterburner has run."""
+        if not grouping and (survey, program) != (ALL, ALL):  # Tiles only if there are no pixels.
+            pixels = self._searched(_PIXEL_GROUPINGS, survey, program)
+            return pixels or self._searched(["tile"], survey, program)
+        return self._searched([grouping] if grouping else GROUPINGS, survey, program)
 
-def units_of(production: Production, group: Unit) -> list[Unit]:
-    """The units that hold the rows of one of a zcatalog's groups."""
-    if group.grouping == "tile":
-        return [
-            replace(group, petal=unit.petal)
-            for unit in production.petals(group.number, group.night)
+    def holding(self, group: CoaddKey) -> list[Search]:
+        """The coadds that hold the rows of one of a zcatalog's pixels or tiles."""
+        if group.grouping == "tile":
+            listing = list_tiles(self._production, [group.number], ALL, ALL, True, [group.night])
+            labels = {
+                name: text for name in ("survey", "program") if (text := getattr(group, name))
+            }
+            listing.keys = [replace(key, **labels) for key in listing.keys]
+            hint = f"; search it with --tile {group.number} --night {group.night}"
+            return [
+                replace(s, problem=s.problem + hint) if s.problem.endswith(": missing") else s
+                for s in self._examine(listing, group)
+            ]
+        if group.number != ANY_PIXEL:
+            return self._examine(Listing([group]))
+        for grouping in _PIXEL_GROUPINGS:
+            listing = self._list(grouping, group.survey, group.program)
+            if listing.keys or listing.unreachable:
+                return self._examine(listing, group)
+        return []
+
+    def _searched(self, groupings: Sequence[str], survey: str, program: str) -> list[Search]:
+        wanted = Listing()
+        for grouping in groupings:
+            listing = self._list(grouping, survey, program)
+            begun = set()
+            for key in listing.keys:
+                if (key.survey, key.program) not in begun and self._has_catalog(key):
+                    begun.add((key.survey, key.program))
+            wanted.keys += [key for key in listing.keys if (key.survey, key.program) in begun]
+            wanted.unreachable += listing.unreachable
+            if grouping == "tile" and listing.keys:
+                self._note_older_nights(listing.keys)
+        return self._examine(wanted)
+
+    def _note_older_nights(self, latest: list[CoaddKey]) -> None:
+        last = {(key.number, key.petal): key.night for key in latest}
+        every = list_tiles(self._production, sorted({n for n, _ in last}), ALL, ALL, True, ALL).keys
+        older = [k for k in every if k.night < last[k.number, k.petal] and self._has_catalog(k)]
+        if older:
+            get_logger().warning(
+                "%d catalogs are of a tile's earlier night, such as night %d of tile %d: "
+                "they are merged only with a --zcatalog that names them",
+                *(len(older), older[0].night, older[0].number),
+            )
+
+    def _list(self, grouping: str, survey: str, program: str) -> Listing:
+        if grouping == "tile":
+            return list_tiles(self._production, None, survey, program, with_catalogs=True)
+        return list_pixels(self._production, grouping, None, survey, program, with_catalogs=True)
+
+    def _catalog(self, key: CoaddKey) -> Path:
+        return self._production.catalog(self._production.coadd(key))
+
+    def _has_catalog(self, key: CoaddKey) -> bool:
+        return os.path.lexists(self._catalog(key))
+
+    def _examine(self, listing: Listing, group: CoaddKey = NO_KEY) -> list[Search]:
+        searches = [
+            examine_file(self._catalog(key), self._finder, key)
+            if self._finder
+            else examine_in_production(self._production, key)
+            for key in listing.keys
         ]
-    if group.number == ANY_PIXEL:
-        healpix, uniqpix = (
-            production.units(g, None, group.survey, group.program) for g in GROUPINGS[:2]
-        )
-        return healpix or uniqpix
-    return [group]
+        return searches + [Search(group, self.folder, problem=why) for why in listing.unreachable]
 
 
-def units_searched(
-    production: Production, survey: str, program: str, grouping: str | None
-) -> list[Unit]:
-    """Every unit of each grouping, survey and program in which the afterburner has been run."""
-    families: dict[tuple[str, str, str], list[Unit]] = {}
-    only_pixels = (survey, program) != ("*", "*")
-    for name in [grouping] if grouping else GROUPINGS[:2] if only_pixels else GROUPINGS:
-        for unit in production.units(name, None, survey, program):
-            families.setdefault((name, unit.survey, unit.program), []).append(unit)
-    return [
-        unit
-        for family in families.values()
-        if any(production.catalog(production.coadd(member)).exists() for member in family)
-        for unit in family
-    ]
+class FlatFolder:
+    """Catalogs side by side, under any names. Their headers say what they are of."""
 
+    def __init__(self, folder: Path, catalogs: list[Path], finder: CoaddFinder) -> None:
+        self.folder, self.root = folder, finder.asked.root if finder.asked else None
+        self._searches = [examine_file(path, finder, alone=len(catalogs) == 1) for path in catalogs]
+        self._by_group: dict[CoaddKey, list[Search]] = {}
+        for search in self._searches:
+            anywhere = CoaddKey("healpix", ANY_PIXEL, search.key.survey, search.key.program)
+            for group in {search.key, anywhere} if search.key.grouping != "tile" else [search.key]:
+                self._by_group.setdefault(_whole(group), []).append(search)
 
-def examine(production: Production, unit: Unit) -> Entry:
-    """Find a unit's catalog, and note if it is missing, damaged or stale."""
-    coadd = production.coadd(unit)
-    entry = Entry(unit, coadd, production.catalog(coadd))
-    if not entry.catalog.exists():
-        return replace(entry, problem=f"{entry.catalog}: missing")
-    try:
-        with FitsFile(entry.catalog) as file:
-            header = read_header(file)
-        made = Provenance.of_header(header)
-        redrock = beside(coadd, "redrock")
-        now = Provenance.of_files(
-            coadd, redrock if redrock.exists() else None, made.model, made.selection
-        )
-    except LaeError as error:
-        return replace(entry, problem=str(error))
-    if made != now:
-        cause = (
-            "made by another version"
-            if made.algorithm != now.algorithm
-            else "its inputs have changed"
-        )
-        return replace(entry, problem=f"{entry.catalog}: stale: {cause}")
-    return replace(entry, header={name: header[name] for name in _KEPT_CARDS if name in header})
+    def searched(self, grouping: str | None, survey: str, program: str) -> list[Search]:
+        return [
+            search
+            for search in self._searches
+            if search.key == NO_KEY
+            and search.problem
+            or grouping in (None, search.key.grouping)
+            and survey in (ALL, search.key.survey)
+            and program in (ALL, search.key.program)
+        ]
 
-
-def reject_minority_models(entries: list[Entry]) -> None:
-    """Note a problem with each catalog that was not made by the commonest model."""
-    usable = [entry for entry in entries if not entry.problem]
-    for commonest, _ in Counter(entry.header["MODELSUM"] for entry in usable).most_common(1):
-        for entry in usable:
-            if (model := entry.header["MODELSUM"]) != commonest:
-                entry.problem = (
-                    f"{entry.catalog}: made by model {model[:8]}, but the rest by {commonest[:8]}"
+    def holding(self, group: CoaddKey) -> list[Search]:
+        searches = self._by_group.get(_whole(group), [])
+        first: dict[CoaddKey, Search] = {}
+        for search in searches:
+            if search.key.grouping and first.setdefault(search.key, search) is not search:
+                raise LaeError(
+                    f"{search.catalog}: of the same coadd as {first[search.key].catalog}, "
+                    "but a zcatalog's row takes one answer"
                 )
+        problem = f"{self.folder}: no readable catalog of {describe(group)}"
+        return searches or [Search(group, self.folder, problem=problem)]
+
+
+Inventory = Tree | FlatFolder
+
+
+def take_inventory(specprod: str | None, indir: Path | None, coadds: Sequence[Path]) -> Inventory:
+    """The catalogs in ``indir``, or in the production. ``coadds`` are those of a flat folder."""
+    if indir is None:
+        return Tree(Production.named(specprod))
+    if not os.path.isdir(indir):
+        raise LaeError(f"{indir}: no such folder")
+    loose = catalogs_in(indir)
+    if loose and not _has_tree_of_catalogs(indir):
+        return FlatFolder(indir, loose, CoaddFinder(specprod, coadds))
+    if loose:
+        get_logger().warning("%s: not merged, since it lies outside the tree of catalogs", loose[0])
+    production = Production.named(specprod) if specprod else default_production()
+    if production and not coadds:
+        return Tree(Production(production.root, indir))
+    get_logger().info("Without a production, nothing shows whether %s lacks catalogs", indir)
+    return Tree(Production(indir, indir), CoaddFinder(specprod, coadds))
+
+
+def describe(group: CoaddKey) -> str:
+    """One of a zcatalog's groups, in words."""
+    if group.grouping == "tile":
+        return f"tile {group.number}, night {group.night}"
+    pixel = "" if group.number == ANY_PIXEL else f"{group.grouping} {group.number} of "
+    return f"{pixel}{group.survey}/{group.program}"
+
+
+def _has_tree_of_catalogs(folder: Path) -> bool:
+    return any(any((folder / top).glob("*/*/**/lae-*")) for top in TOP_FOLDERS.values())
+
+
+def _whole(key: CoaddKey) -> CoaddKey:
+    """A pixel, or the tile that a petal is of."""
+    return CoaddKey("tile", key.number, night=key.night) if key.grouping == "tile" else key

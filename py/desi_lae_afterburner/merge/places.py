@@ -57,16 +57,21 @@ class PlaceCounts:
         if self._waiting > _MOST_WAITING + len(self._places[0]):
             self._merge()
 
-    def excesses(self, place: np.ndarray, targetid: np.ndarray) -> Iterator[Excess]:
-        """The places that stand out, given the place and TARGETID of each candidate counted."""
+    def excesses(
+        self, place: np.ndarray, targetid: np.ndarray, explained: np.ndarray
+    ) -> Iterator[Excess]:
+        """The places that stand out, even without the candidates that are already ``explained``.
+
+        The arrays have an entry for each time that a candidate was counted.
+        """
         self._merge()
         (places,), ((targets, counted, from_peers, from_prior),) = self._places, self._sums
         elsewhere = counted.sum() - counted + 1
         expected = from_peers + from_prior * elsewhere / (targets.sum() - targets + 2)
         expected *= 1 + elsewhere**-0.5  # The rate elsewhere is uncertain too.
         # A target seen again and again in one place is one piece of evidence.
-        found = _distinct(places, place, targetid)
-        repeats = np.maximum(counted, 1) / np.maximum(found, 1)
+        repeats = np.maximum(counted, 1) / np.maximum(_distinct(places, place, targetid), 1)
+        found = _distinct(places, place[~explained], targetid[~explained])
         rate, targets = np.minimum(expected / targets, 1), targets / repeats
         odds_excess = found * (1 - rate) > LEAST_EXCESS * rate * (targets - found)
         chance = betainc(np.maximum(found, 1), targets - found + 1, rate)  # A binomial's tail.

@@ -56,6 +56,7 @@ class StrayLine:
     wave_min: float
     wave_max: float
     members: np.ndarray  #: Indices of the lines.
+    entries: np.ndarray  #: Their places in the ``index`` and ``group`` that were given.
     expected: float
 
     def needs_more_than(self, explained: np.ndarray) -> bool:
@@ -95,7 +96,7 @@ def find_stray_lines(
     wide = (lines.last_kms - lines.first_kms)[index] > 2 * _STRUCTURE_REACH_KMS
     if np.count_nonzero(wide) < _FEWEST_LINES:
         return
-    axis = _Axis(lines, index[wide], group[wide])
+    axis = _Axis(lines, index, group, np.flatnonzero(wide))
     limit = FALSE_ALARM / (len(axis.at) * len(_WINDOWS_KMS))
     windows = [w for half in _WINDOWS_KMS for w in _crowded(axis, half, limit, one_fiber)]
     claimed = np.zeros(len(axis.at), bool)
@@ -118,12 +119,14 @@ def find_stray_lines(
 class _Axis:
     """Every group's lines in order of wavelength, with each target once in a group."""
 
-    def __init__(self, lines: Lines, index: np.ndarray, group: np.ndarray) -> None:
-        self.lines = lines
+    def __init__(
+        self, lines: Lines, index: np.ndarray, group: np.ndarray, entries: np.ndarray
+    ) -> None:
+        self.lines, index, group = lines, index[entries], group[entries]
         self._groups, rank = np.unique(group, return_inverse=True)
         at = rank * _GROUP_SPACING_KMS + lines.kms[index]
         order = np.argsort(at, kind="stable")
-        self._every_at, self._every_index = at[order], index[order]
+        self._every_at, self._every_index, self._entries = at[order], index[order], entries[order]
         _, target = np.unique(lines.targetid[index[order]], return_inverse=True)
         once = order[np.sort(np.unique(rank[order] * len(index) + target, return_index=True)[1])]
         self.at, self.index, self._rank = at[once], index[once], rank[once]
@@ -162,8 +165,10 @@ class _Axis:
         """All the lines of ``centre``'s group between two places on this axis."""
         rank = self._rank[centre]
         ends = LYA * np.exp((np.array([low, high]) - rank * _GROUP_SPACING_KMS) / C_KMS)
-        members = np.unique(self._every_index[slice(*np.searchsorted(self._every_at, (low, high)))])
-        return StrayLine(int(self._groups[rank]), ends[0], ends[1], members, density * (high - low))
+        inside = slice(*np.searchsorted(self._every_at, (low, high)))
+        members, entries = np.unique(self._every_index[inside]), self._entries[inside]
+        expected = density * (high - low)
+        return StrayLine(int(self._groups[rank]), ends[0], ends[1], members, entries, expected)
 
 
 def _between(ordered: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:

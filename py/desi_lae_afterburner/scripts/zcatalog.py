@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import LaeError
 from .common import Options, add_specprod, as_strings, new_parser
 
 
@@ -15,7 +14,17 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument("--zcatalog", type=Path, help="a zpix, ztile or zall file, v1 or v2")
     add_specprod(parser)
     parser.add_argument(
-        "--indir", type=Path, help="the afterburner's --outdir (default: the production)"
+        "--indir",
+        type=Path,
+        help="the afterburner's --outdir, or a flat folder of catalogs (default: the production)",
+    )
+    parser.add_argument(
+        "--coadd",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="the coadds of --indir, or their folders, if they are not where they were searched",
     )
     parser.add_argument(
         "--join", action="store_true", help="copy the zcatalog, adding the LAE columns"
@@ -25,39 +34,36 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
         action="store_true",
         help="leave out missing or stale catalogs, and those of other models, and flag their rows",
     )
+    parser.add_argument(
+        "--near-misses",
+        action="store_true",
+        help="also keep rows with a strong or doubtful line that was turned down",
+    )
     which = parser.add_argument_group("without --zcatalog (default: all that has been searched)")
     which.add_argument("--grouping", choices=["healpix", "uniqpix", "tile"])
-    which.add_argument("--survey", type=str.lower, help="only the pixels of this survey")
-    which.add_argument("--program", type=str.lower, help="only the pixels of this program")
+    which.add_argument("--survey", type=str.lower, help="only this survey")
+    which.add_argument("--program", type=str.lower, help="only this program")
     args = parser.parse_args(as_strings(options))
     if args.join and not args.zcatalog:
         parser.error("--join needs --zcatalog")
     if args.zcatalog and (args.grouping or args.survey or args.program):
         parser.error("a zcatalog names its own grouping, surveys and programs")
-    if args.grouping == "tile" and (args.survey or args.program):
-        parser.error(
-            "to merge the tiles of one survey or program, give its ztile file as --zcatalog"
-        )
+    if args.coadd and not args.indir:
+        parser.error("--coadd needs --indir")
     return args
 
 
 def main(args: Options = None) -> int:
     if not isinstance(args, argparse.Namespace):
         args = parse(args)
-    from ..io.production import Production
-    from ..merge.inventory import units_searched
-    from ..merge.merging import merge_units, merge_zcatalog
+    from ..io.listing import ALL
+    from ..merge.inventory import take_inventory
+    from ..merge.merging import Settings, merge_searched, merge_zcatalog
 
-    production = Production.named(args.specprod, args.indir)
-    if not production.outdir.is_dir():
-        raise LaeError(f"{production.outdir}: no such folder")
+    inventory = take_inventory(args.specprod, args.indir, args.coadd)
+    settings = Settings(args.output, args.allow_missing, args.near_misses)
     if args.zcatalog:
-        merge_zcatalog(production, args.zcatalog, args.output, args.allow_missing, args.join)
-        return 0
-    units = units_searched(production, args.survey or "*", args.program or "*", args.grouping)
-    if not units:
-        raise LaeError(
-            f"{production.outdir}: no LAE catalogs; give the afterburner's --outdir as --indir"
-        )
-    merge_units(production, units, args.output, args.allow_missing)
+        merge_zcatalog(inventory, settings, args.zcatalog, args.join)
+    else:
+        merge_searched(inventory, settings, args.grouping, args.survey or ALL, args.program or ALL)
     return 0
