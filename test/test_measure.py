@@ -11,9 +11,10 @@ from scipy.optimize import curve_fit
 from scipy.special import ndtr
 
 from desi_lae_afterburner.measure.derived import measured_columns
-from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line, profile
+from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line
 from desi_lae_afterburner.measure.lya import MEASUREMENT
 from desi_lae_afterburner.measure.measure import EXPECTED
+from desi_lae_afterburner.measure.window import cut_window, unit_peak
 from desi_lae_afterburner.pipeline import search, search_unnamed
 from desi_lae_afterburner.simulate.sample import simulate
 from helpers import C_KMS, LSF, LYA, WAVES, gaussian, lae, plain
@@ -56,11 +57,32 @@ def test_the_fit_agrees_with_scipy(seed, sigma, centre):
     assert chi2 == pytest.approx(np.sum((ivar * (flux - model(*theirs)) ** 2)[used]) / 77, rel=1e-3)
 
 
-@given(st.floats(0.25, 8), st.floats(55, 65))
-def test_a_profile_conserves_flux_however_narrow(sigma, centre):
-    shape = np.zeros((3, NPIX))
-    profile(lopsided_diagonals(np.random.default_rng(0)), 0, centre, sigma, SINGLE, shape)
-    assert shape.sum(axis=1) == pytest.approx([1, 0, 0], abs=1e-5)
+@given(st.floats(0.25, 8), st.floats(55, 65), st.floats(-0.2, 0.2))
+def test_a_peak_conserves_flux_however_narrow_or_skewed(sigma, centre, skew):
+    diagonals, blank = lopsided_diagonals(np.random.default_rng(0)), np.zeros(NPIX, "f4")
+    window, shape = cut_window(blank, blank, diagonals, 59.5, 59.5, 1), np.zeros((4, NPIX))
+    unit_peak(window, centre, sigma, skew, SINGLE, shape)
+    assert shape.sum(axis=1) == pytest.approx([1, 0, 0, 0], abs=1e-5)
+
+
+def test_a_broad_line_is_fitted_in_bins_as_scipy_fits_it_in_pixels():
+    rng, pixels = np.random.default_rng(0), np.arange(600)
+    ivar = rng.uniform(0.8, 1.2, 600).astype("f4")
+
+    def model(pixels, flux, centre, sigma, level):
+        return level + flux * (
+            ndtr((pixels + 0.5 - centre) / sigma) - ndtr((pixels - 0.5 - centre) / sigma)
+        )
+
+    flux = (model(pixels, 900, 305, 35, 2) + rng.normal(0, ivar**-0.5)).astype("f4")
+    ours, ivars, chi2 = fit_line(flux, ivar, np.zeros((11, 0), "f4"), 300.0, 30.0, 200.0, SINGLE)
+    used = pixels[100:501]
+    theirs, covariance = curve_fit(model, used, flux[used], ours, ivar[used] ** -0.5, True)
+    assert (abs(ours - theirs) < 0.4 * ivars**-0.5).all()
+    assert ivars * np.diag(covariance) == pytest.approx(1, abs=0.03)
+    assert chi2 == pytest.approx(
+        np.sum((ivar * (flux - model(pixels, *theirs)) ** 2)[used]) / 397, rel=0.01
+    )
 
 
 def test_a_line_narrower_than_a_pixel_keeps_its_flux():
@@ -101,7 +123,8 @@ def test_measurements_are_unbiased_and_their_errors_are_true(repeated, column, t
 
 
 def test_without_other_lines_the_systemic_redshift_is_the_published_offset(repeated):
-    repeated = repeated[repeated["LAE_CLASS"] == "LAE"]
+    assert np.mean(repeated["Z_SYS_FROM"] == "OFFSET") > 0.97
+    repeated = repeated[(repeated["LAE_CLASS"] == "LAE") & (repeated["Z_SYS_FROM"] == "OFFSET")]
     offsets = C_KMS * (repeated["Z_LYA"] - repeated["Z_SYS"]) / (1 + repeated["Z_SYS"])
     assert ((offsets > 175) & (offsets < 235)).all()
 
@@ -115,6 +138,7 @@ def test_companions_give_the_systemic_redshift_and_their_own_fluxes(model):
         row["Z_SYS"] == pytest.approx(stretch - 1, abs=4 * row["Z_SYS_ERR"])
         and row["Z_SYS_ERR"] < 1e-4
     )
+    assert row["Z_SYS_FROM"] == "HEII"
     fluxes = [row[f"{line}_FLUX"] for line in ("NV", "CIV", "HEII", "CIII")]
     assert fluxes == pytest.approx([6, 12, 20, 15], abs=1)
     assert row["CIV_LYA_RATIO"] == pytest.approx(0.04, abs=0.004)

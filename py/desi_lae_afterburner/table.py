@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .datamodel.catalog import CATALOG, LaeWarn
+from .datamodel.catalog import CATALOG, LYA_CLASSES, ROW_WARNINGS, LaeWarn
 from .datamodel.columns import column_names, copy_columns, empty_table
 from .measure.derived import measured_columns
 from .model.odds import Thresholds
@@ -13,6 +13,13 @@ from .targets import fiber_warnings
 
 _MIN_COVERED = 0.7  # A line with less of its flux on good pixels is LINE_CUT.
 _WORTH_SHOWING = 0.05  # A line with this chance of Lya is shown in place of a stronger one.
+_MEASURED_WARNINGS = (
+    LaeWarn.LINE_CUT
+    | LaeWarn.FIT_FAILED
+    | LaeWarn.UNCHECKED
+    | LaeWarn.FOREGROUND
+    | LaeWarn.BAD_CONTINUUM
+)
 
 
 @dataclass
@@ -20,8 +27,18 @@ class Coverage:
     """Some searched rows, and how much data they have."""
 
     rows: np.ndarray
-    cell_ivar: np.ndarray  #: Summed in each cell of the common grid; 0 outside the searched range.
-    continuum: np.ndarray  #: The gate's, in the same cells.
+    has_data: np.ndarray
+    depth: np.ndarray  #: Their DEPTH columns.
+
+
+@dataclass
+class Measured:
+    """Some rows' Lyman alpha, found or forced."""
+
+    expected: np.ndarray  #: Their EXPECTED lines ...
+    measured: np.ndarray  #: ... the MEASUREMENTs ...
+    continuum_warnings: np.ndarray  #: ... what their continua would say of a galaxy ...
+    completeness: np.ndarray  #: ... and the chance of GOOD_LAE, if the row has no warning.
 
 
 @dataclass
@@ -30,9 +47,7 @@ class Findings:
 
     lines: np.ndarray  #: DETECTIONs ...
     verdicts: np.ndarray  #: ... and their VERDICTs.
-    expected: np.ndarray  #: The EXPECTED of those that are Lyman alpha ...
-    measured: np.ndarray  #: ... and their MEASUREMENTs ...
-    continuum_warnings: np.ndarray  #: ... and what their continua would say of a galaxy.
+    lya: Measured  #: Those that are Lyman alpha.
 
 
 def build_catalog(
@@ -47,27 +62,49 @@ def build_catalog(
     copy_columns(catalog, slice(None), fibermap)
     warnings = np.full(len(catalog), LaeWarn.NOT_SEARCHED.value)
     for part in coverage:
-        warnings[part.rows] = ~part.cell_ivar.any(axis=1) * LaeWarn.NO_DATA.value
+        warnings[part.rows] = ~part.has_data * LaeWarn.NO_DATA.value
+        copy_columns(catalog, part.rows, part.depth)
         catalog["LINE_STAGE"][part.rows] = "NO_PEAK"
     for lines in strongest:
         _show_lines(catalog, lines)
     catalog["LAE_WARN"] = warnings | fiber_warnings(fibermap)
-    if findings:
-        found = _joined(findings)
+    for found in findings:
         _add_verdicts(catalog, found.lines, found.verdicts)
-        if len(found.expected):
-            _add_measurements(catalog, found, _reddening(fibermap), thresholds)
-    catalog["GOOD_LAE"] = (catalog["LAE_CLASS"] == "LAE") & (catalog["LAE_WARN"] == 0)
+    if any(len(found.lya.expected) for found in findings):
+        _add_found(catalog, _joined([found.lya for found in findings]), fibermap, thresholds)
+    _mark_good(catalog)
     return catalog
 
 
-def _joined(findings: Sequence[Findings]) -> Findings:
-    columns = zip(*(vars(part).values() for part in findings))
-    return findings[0] if len(findings) == 1 else Findings(*map(np.concatenate, columns))
+def add_forced(
+    catalog: np.ndarray, fibermap: np.ndarray, parts: Sequence[Measured], confirmed: np.ndarray
+) -> None:
+    """Put forced measurements into a search's catalog. It found the ``confirmed`` lines itself."""
+    forced = _joined(parts)
+    rows = forced.expected["row"]
+    others = rows[~confirmed & np.isin(catalog["LAE_CLASS"][rows], LYA_CLASSES)]
+    catalog["LAE_CLASS"][others] = "NONE"
+    catalog["LAE_WARN"][others] &= ~LaeWarn.MAYBE_AGN.value
+    catalog["LAE_WARN"][rows] &= ~_MEASURED_WARNINGS.value
+    catalog["LINE_STAGE"][rows] = "FORCED"
+    copy_columns(catalog, rows, _columns(forced, fibermap))
+    _add_warnings(catalog, forced)
+    _mark_good(catalog)
 
 
-def _reddening(fibermap: np.ndarray) -> np.ndarray:
-    return fibermap["EBV"] if "EBV" in column_names(fibermap) else np.zeros(len(fibermap))
+def _joined(parts: Sequence[Measured]) -> Measured:
+    columns = zip(*(vars(part).values() for part in parts))
+    return parts[0] if len(parts) == 1 else Measured(*map(np.concatenate, columns))
+
+
+def _mark_good(catalog: np.ndarray) -> None:
+    catalog["GOOD_LAE"] = (catalog["LAE_CLASS"] == "LAE") & (catalog["LAE_WARN"] == 0)
+
+
+def _columns(lya: Measured, fibermap: np.ndarray) -> np.ndarray:
+    rows = lya.expected["row"]
+    ebv = fibermap["EBV"][rows] if "EBV" in column_names(fibermap) else np.zeros(len(rows))
+    return measured_columns(lya.expected, lya.measured, ebv)
 
 
 def _show_lines(catalog: np.ndarray, lines: np.ndarray) -> None:
@@ -83,20 +120,26 @@ def _add_verdicts(catalog: np.ndarray, lines: np.ndarray, verdicts: np.ndarray) 
     catalog["LAE_WARN"][rows] |= verdicts["maybe_agn"] * LaeWarn.MAYBE_AGN.value
 
 
-def _add_measurements(
-    catalog: np.ndarray, found: Findings, ebv: np.ndarray, thresholds: Thresholds
+def _add_found(
+    catalog: np.ndarray, lya: Measured, fibermap: np.ndarray, thresholds: Thresholds
 ) -> None:
-    rows = found.expected["row"]
-    columns = measured_columns(found.expected, found.measured, ebv[rows])
+    rows, columns = lya.expected["row"], _columns(lya, fibermap)
     copy_columns(catalog, rows, columns)
     catalog["LINE_STAGE"][rows] = "FOUND"
-    catalog["LAE_WARN"][rows] |= measurement_warnings(columns, found.measured)
     active = rows[(catalog["LAE_CLASS"][rows] == "LAE") & has_strong_civ(columns, thresholds)]
     catalog["LAE_CLASS"][active] = "AGN"
     catalog["LAE_WARN"][active] &= ~LaeWarn.MAYBE_AGN.value
+    _add_warnings(catalog, lya)
+
+
+def _add_warnings(catalog: np.ndarray, lya: Measured) -> None:
+    """Set the bits that follow from the measurements, and the completeness that follows them."""
+    rows = lya.expected["row"]
     # An active nucleus may be of any brightness and color.
-    excused = (catalog["LAE_CLASS"][rows] != "LAE") * LaeWarn.FOREGROUND.value
-    catalog["LAE_WARN"][rows] |= found.continuum_warnings & ~excused
+    excused = np.isin(catalog["LAE_CLASS"][rows], ("AGN", "QSO")) * LaeWarn.FOREGROUND.value
+    warnings = catalog["LAE_WARN"][rows] | lya.continuum_warnings & ~excused
+    catalog["LAE_WARN"][rows] = warnings | measurement_warnings(lya.expected, lya.measured)
+    catalog["LYA_COMPLETENESS"][rows] = lya.completeness * (warnings & ROW_WARNINGS.value == 0)
 
 
 def has_strong_civ(columns: np.ndarray, thresholds: Thresholds) -> np.ndarray:
@@ -105,11 +148,11 @@ def has_strong_civ(columns: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     return lowest_ratio > thresholds.civ_ratio
 
 
-def measurement_warnings(columns: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """The bits of LAE_WARN that follow from the measurements."""
-    fitted = columns["LYA_FLUX_IVAR"] > 0
+def measurement_warnings(expected: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """The bits of LAE_WARN that follow from MEASUREMENTs. Only a mask can fail a forced fit."""
+    failed = (measured["flux"][:, 1] == 0) & ~expected["forced"]
     return (
-        ~fitted * LaeWarn.FIT_FAILED.value
-        | (fitted & (measured["covered"] < _MIN_COVERED)) * LaeWarn.LINE_CUT.value
+        failed * LaeWarn.FIT_FAILED.value
+        | (~failed & (measured["covered"] < _MIN_COVERED)) * LaeWarn.LINE_CUT.value
         | ~measured["oii_checked"] * LaeWarn.UNCHECKED.value
     )

@@ -35,14 +35,26 @@ class LaeWarn(IntFlag):
     PILE_UP = 1 << 11
 
 
+#: The warnings that belong to a row's spectrum, and would keep any line in it from GOOD_LAE.
+ROW_WARNINGS = (
+    LaeWarn.NO_DATA
+    | LaeWarn.BAD_FIBER
+    | LaeWarn.NOT_SEARCHED
+    | LaeWarn.NOT_TARGET
+    | LaeWarn.NO_CATALOG
+    | LaeWarn.FOREGROUND
+    | LaeWarn.BAD_CONTINUUM
+)
 WARNING_MEANINGS = {
-    LaeWarn.NO_DATA: "No good pixel in the searched range, or no B camera",
+    LaeWarn.NO_DATA: "No good pixel in the searched range, or no camera for it",
     LaeWarn.BAD_FIBER: "COADD_FIBERSTATUS has a bit other than 3 and 20",
     LaeWarn.NOT_SEARCHED: "Left out by --target_selection",
     LaeWarn.NOT_TARGET: "A sky fiber, or any other OBJTYPE than TGT",
-    LaeWarn.LINE_CUT: "Over 30% of the line is masked or beyond the spectrum's edge",
+    LaeWarn.LINE_CUT: "Over 30% of the line, or of a typical line in its place, is masked or "
+    "beyond the spectrum's edge",
     LaeWarn.FIT_FAILED: "The Gaussian fit found no line where the network did",
-    LaeWarn.UNCHECKED: "No data where [OIII] or H alpha would show the line to be [OII]",
+    LaeWarn.UNCHECKED: "No data where [OIII] or H alpha, or past 7300 Å the doublet's other "
+    "member, would show the line to be [OII]",
     LaeWarn.MAYBE_AGN: "Classed LAE, but with a fair chance of being an active nucleus",
     LaeWarn.NO_CATALOG: "Merged with --allow-missing, and the row has no current catalog",
     LaeWarn.FOREGROUND: "The continuum is too bright, or of the wrong color, to be the LAE's own: "
@@ -72,7 +84,7 @@ DECIDED = (
         "The step at which it was turned down, or FOUND",
         empty="NONE",
         detail="NO_PEAK, CONTRAST (too low beside the continuum), FINDER, IDENTIFIER or FOUND. "
-        "NONE if the row was not searched",
+        "FORCED if the row was measured at a given redshift; NONE if it was not searched",
     ),
     Column(
         "LINE_LABEL",
@@ -100,7 +112,14 @@ MEASURED = (
         "Z_SYS",
         "f8",
         "Systemic redshift",
-        detail="From HeII, CIII] or CIV where one has S/N above 5; "
+        detail="Z_SYS_FROM says what it rests on",
+    ),
+    Column(
+        "Z_SYS_FROM",
+        "U6",
+        "HEII, CIII, CIV, PEAKS, OFFSET or NONE",
+        empty="NONE",
+        detail="The first of those lines with S/N above 5; else midway between two peaks; "
         "else 205 km/s below Z_LYA for a galaxy, and Z_LYA for an active nucleus",
     ),
     *with_ivar("LYA_FLUX", "Flux of the Gaussian fit to Lya", FLUX_UNIT),
@@ -111,7 +130,44 @@ MEASURED = (
         "LYA_BOXFLUX",
         "Flux of the whole line",
         FLUX_UNIT,
-        detail="Summed over ±1100 km/s, or ±3 sigma if that is wider",
+        detail="Summed over ±1100 km/s, or over 3 sigma of each peak if that is wider",
+    ),
+    *with_ivar(
+        "LYA_FWHM",
+        "Intrinsic width of the main peak",
+        "km/s",
+        detail="The higher, if there are two",
+    ),
+    *with_ivar(
+        "LYA_ASYM",
+        "Skew of the main peak; positive for a red tail",
+        "",
+        detail="The red half-width less the blue, over their sum",
+    ),
+    *with_ivar(
+        "LYA_PEAKSEP",
+        "Separation of two peaks",
+        "km/s",
+        detail="Between their tops, each as the spectrograph shows it",
+    ),
+    *with_ivar("LYA_BLUERATIO", "The blue peak's flux over the red one's", ""),
+    Column(
+        "LYA_FIT_FLUX",
+        "f4",
+        "Flux of the fitted profile, all peaks together",
+        FLUX_UNIT,
+        detail="Of the Gaussian, where LYA_FWHM is unmeasured",
+    ),
+    Column("LYA_FIT_WAVE", "f4", "Where the fit puts the main peak", "Angstrom"),
+    Column("LYA_FIT_WAVE2", "f4", "Where it puts the other peak, or 0", "Angstrom"),
+    Column("LYA_FIT_FWHM2", "f4", "Intrinsic width of the other peak", "km/s"),
+    Column("LYA_FIT_FLOOR", "f4", "The fit's continuum under the line", DENSITY_UNIT),
+    Column(
+        "LYA_COMPLETENESS",
+        "f4",
+        "Chance of GOOD_LAE for such a line in this row",
+        empty=np.nan,
+        detail="At the fitted profile's S/N and width. Its inverse is the row's weight",
     ),
     *with_ivar("LYA_CONT", "Continuum at rest 1265-1380 Angstrom", DENSITY_UNIT),
     *with_ivar(
@@ -140,7 +196,39 @@ MEASURED = (
         "for Planck18, and corrected for Milky Way dust",
     ),
 )
-RESULTS = (*DECIDED, *MEASURED)
+#: A row's range of redshift is cut into equal bands, and more finely into parts.
+DEPTH_BANDS = tuple(f"DEPTH_{n}" for n in range(1, 9))
+DEPTH_PARTS = 48  # Few enough for their bits to survive a conversion to floats.
+#: The depths are integers, to keep rows small: most are in units of 1 / DEPTH_SCALE.
+DEPTH_SCALE = 1000
+#: All that ``completeness`` needs to know of a row's spectrum, its search and the model.
+DEPTH = (
+    Column("DEPTH_ZMIN", "f4", "Lowest redshift searched", empty=np.nan),
+    Column("DEPTH_ZMAX", "f4", "Highest redshift searched", empty=np.nan),
+    *(
+        Column(
+            name,
+            "i2",
+            f"Flux limit in eighth {n} of that range, or 0",
+            detail="-1000 log10 of the flux, in erg/s/cm², at which half the lines of FWHM "
+            "300 km/s are found: 16000 is 1e-16" * (n == 1),
+        )
+        for n, name in enumerate(DEPTH_BANDS, 1)
+    ),
+    Column(
+        "DEPTH_GAPS",
+        "i8",
+        "A bit for each 48th where no line is GOOD_LAE",
+        detail="From the blue end: for want of data or of a camera, or under a continuum that is "
+        "too bright or negative",
+    ),
+    Column("DEPTH_CEILING", "i2", "Bright lines that are GOOD_LAE, of 1000"),
+    Column("DEPTH_STEEP", "i2", "1000 x slope of their log odds in ln flux"),
+    Column("DEPTH_SLOPE", "i2", "1000 x power of the FWHM in the S/N needed"),
+    Column("DEPTH_NARROW", "i2", "FWHM below which lines pass for cosmic rays", "km/s"),
+    Column("DEPTH_BROAD", "i2", "FWHM at which half pass for active nuclei", "km/s"),
+)
+RESULTS = (*DECIDED, *MEASURED, *DEPTH)
 REDROCK = (
     Column("Z_RR", "f8", "Redrock's redshift", empty=np.nan),
     Column("ZWARN_RR", "i8", "Redrock's warning bits; -1 if no answer", empty=-1),

@@ -18,6 +18,7 @@ from ..errors import LaeError, blaming
 from ..model import checks, format1
 from ..model.model import Model, Submodel
 from ..model.odds import Calibration, Thresholds
+from ..model.sensitivity import Sensitivity
 from ..model.spec import COMPILED, Spec, as_tuples
 from .atomic import write_bytes
 
@@ -41,6 +42,7 @@ def save_model(path: Path, model: Model) -> None:
         "compiled": COMPILED,
         "submodels": submodels,
         "recipe": model.recipe,
+        "sensitivity": asdict(model.sensitivity),
     }
     arrays: dict[str, Any] = {
         f"{n}.{name}": weights.cpu().numpy()
@@ -91,7 +93,7 @@ def _parse(path: Path, content: bytes) -> Model:
     ]
     if not checks.are_contiguous([submodel.spec for submodel in submodels]):
         raise LaeError(f"{path}: damaged model: its ranges do not join up")
-    return Model(submodels, about["recipe"])
+    return Model(submodels, about["recipe"], sensitivity=Sensitivity(**about["sensitivity"]))
 
 
 def _from_format_1(about: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +103,12 @@ def _from_format_1(about: dict[str, Any]) -> dict[str, Any]:
         "calibration": about["calibration"],
     }
     compiled = COMPILED if about["grid"] == format1.GRID else None
-    return {"compiled": compiled, "submodels": [submodel], "recipe": about["recipe"]}
+    return {
+        "compiled": compiled,
+        "submodels": [submodel],
+        "recipe": about["recipe"],
+        "sensitivity": {},
+    }
 
 
 def _submodel(

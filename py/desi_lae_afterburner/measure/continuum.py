@@ -6,10 +6,10 @@ The continuum never vetoes a line: it only sets FOREGROUND and BAD_CONTINUUM.
 import numpy as np
 
 from ..datamodel.catalog import LaeWarn
-from ..grid import STEP, WAVE_MIN
 from ..jit import kernel
 from ..lines import LYA, forest_depth
 from ..spectra import Block
+from .window import pixel_at, weighted_sums
 
 #: Rest-frame windows, in Å: beyond the Lyman limit, in the forest, beside the line, and then
 #: from just redward of it out to where a foreground galaxy's or star's light takes over.
@@ -28,9 +28,10 @@ _WINDOWS = np.array(
 _LYMAN, _FOREST, _BLUE_SIDE, _OWN, _FIRST_RED = range(5)
 #: How far a flux density may be off, in 1e-17 erg/s/cm2/Å, from errors of sky subtraction.
 SKY_ERROR = 0.05
-_SIGMAS = 3.5
-#: No unlensed galaxy is this bright at rest 1300 Å: the flux density of AB = 20.7 at 5000 Å.
-BRIGHTEST = 2.3
+#: A continuum is wrong only if it is so by this many standard deviations.
+SIGMAS = 3.5
+# No unlensed galaxy is this bright at rest 1300 Å: the flux density of AB = 20.7 at 5000 Å.
+_BRIGHTEST, _BRIGHTEST_WAVE = 2.3, 5000.0
 _REDDEST_SLOPE = 0.3  # Of log flux density against log wavelength. Dusty LAEs reach 0.
 _MOST_ESCAPING = 0.5  # Of the flux density at rest 1300 Å, beyond the Lyman limit.
 _CLEAREST_FOREST = 3.0  # Times the mean transmission: this bites only beyond z = 4.
@@ -49,11 +50,16 @@ def continuum_warnings(block: Block, index: np.ndarray, wave: np.ndarray) -> np.
     most[_LYMAN] = _MOST_ESCAPING
     most[_FOREST] = np.minimum(_CLEAREST_FOREST * np.exp(-forest_depth(0.92 * wave)), 2)
     excess = (level - most * np.maximum(level[_OWN], 0)) / np.hypot(error, most * error[_OWN])
-    wrong_color = (excess[np.r_[_LYMAN, _FOREST, _FIRST_RED : len(_WINDOWS)]] > _SIGMAS).any(axis=0)
-    too_bright = level[_OWN] - _SIGMAS * error[_OWN] > BRIGHTEST * (5000 / wave) ** 2
-    negative = (level < -_SIGMAS * error)[[_BLUE_SIDE, _OWN]].any(axis=0)
+    wrong_color = (excess[np.r_[_LYMAN, _FOREST, _FIRST_RED : len(_WINDOWS)]] > SIGMAS).any(axis=0)
+    too_bright = level[_OWN] - SIGMAS * error[_OWN] > brightest(wave)
+    negative = (level < -SIGMAS * error)[[_BLUE_SIDE, _OWN]].any(axis=0)
     foreground = (wrong_color | too_bright) & ~negative
     return foreground * LaeWarn.FOREGROUND.value | negative * LaeWarn.BAD_CONTINUUM.value
+
+
+def brightest(wave: np.ndarray) -> np.ndarray:
+    """The most that a galaxy's own continuum can be, with Lyman alpha at ``wave``."""
+    return _BRIGHTEST * (_BRIGHTEST_WAVE / wave) ** 2
 
 
 @kernel
@@ -64,9 +70,6 @@ def _sum_windows(
     for n in range(len(index)):
         f, w = flux[index[n]], ivar[index[n]]
         for k in range(len(_WINDOWS)):
-            first = max(int((_WINDOWS[k, 0] * stretch[n] - WAVE_MIN) / STEP), 0)
-            last = max(min(int((_WINDOWS[k, 1] * stretch[n] - WAVE_MIN) / STEP), len(f)), 0)
-            total, weight = 0.0, 0.0
-            for i in range(np.uint64(first), np.uint64(last)):
-                total, weight = total + f[i] * w[i], weight + w[i]
-            sums[0, k, n], sums[1, k, n] = total, weight
+            first = int(pixel_at(_WINDOWS[k, 0] * stretch[n]))
+            last = int(pixel_at(_WINDOWS[k, 1] * stretch[n]))
+            sums[0, k, n], sums[1, k, n] = weighted_sums(f, w, first, last)

@@ -11,6 +11,7 @@ from ..lines import C_KMS, LYA
 from .measure import redshift, systemic_guess
 
 _CONTINUUM_SNR, _LIMIT_SIGMAS = 3.0, 2.0
+_REDSHIFTS = (1.9, 7.2)  # All at which Lyman alpha lies on the grid, and a little more.
 _MAX_EBV = 10.0  # Over 40 magnitudes in the B arm: any more would only overflow.
 
 
@@ -23,17 +24,23 @@ def measured_columns(expected: np.ndarray, measured: np.ndarray, ebv: np.ndarray
         "LYA_SIGMA": "sigma_kms",
         "LYA_BOXFLUX": "box",
         "LYA_CONT": "continuum",
+        "LYA_FWHM": "fwhm_kms",
+        "LYA_ASYM": "skew",
+        "LYA_PEAKSEP": "apart_kms",
+        "LYA_BLUERATIO": "blue_ratio",
     }
     for column, name in pairs.items():
         rows[column], rows[f"{column}_IVAR"] = measured[name].T
     for n, line in enumerate(COMPANION_LINES):
         rows[f"{line}_FLUX"], rows[f"{line}_FLUX_IVAR"] = measured["companions"][:, n].T
     rows["LYA_SNR"] = measured["flux"][:, 0] * np.sqrt(measured["flux"][:, 1])
-    rows["LYA_CHI2"] = measured["chi2"]
+    rows["LYA_CHI2"], rows["LYA_FIT_FLUX"] = measured["chi2"], measured["fit_flux"]
+    rows["LYA_FIT_WAVE"], rows["LYA_FIT_WAVE2"] = measured["fit_waves"].T
+    rows["LYA_FIT_FWHM2"], rows["LYA_FIT_FLOOR"] = measured["other_fwhm_kms"], measured["floor"]
     with np.errstate(divide="ignore", invalid="ignore"):
-        _fill_systemic(rows, expected, measured["z_sys"])
+        _fill_systemic(rows, expected, measured)
         _fill_equivalent_width(rows, measured["box"], measured["continuum"])
-        _fill_luminosity(rows, measured, ebv)
+        _fill_luminosity(rows, measured, expected["forced"], ebv)
         civ = measured["companions"][:, COMPANION_LINES.index("CIV")]
         rows["CIV_LYA_RATIO"], rows["CIV_LYA_RATIO_ERR"] = _ratio(civ, measured["flux"])
     return rows
@@ -59,13 +66,14 @@ def _extinction_curve() -> tuple[np.ndarray, np.ndarray]:
 
 @cache
 def _log_area_cm2() -> Chebyshev:
-    """log10(4 pi D_L^2) against z. Astropy integrates anew for every redshift."""
+    """log10(4 pi D_L^2) against ln z. Astropy integrates anew for every redshift."""
     from astropy.cosmology import Planck18
 
-    def exact(z: np.ndarray) -> np.ndarray:
-        return np.log10(4 * np.pi * Planck18.luminosity_distance(z).to_value("cm") ** 2)
+    def exact(log_z: np.ndarray) -> np.ndarray:
+        distance = Planck18.luminosity_distance(np.exp(log_z)).to_value("cm")
+        return np.log10(4 * np.pi * distance**2)
 
-    return Chebyshev.interpolate(exact, 7, domain=(1.8, 3.8))
+    return Chebyshev.interpolate(exact, 5, domain=np.log(_REDSHIFTS))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,10 +82,20 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return ratio, np.sqrt(1 / top[:, 1] + ratio**2 / bottom[:, 1]) / np.abs(bottom[:, 0])
 
 
-def _fill_systemic(rows: np.ndarray, expected: np.ndarray, z_sys: np.ndarray) -> None:
-    seen, scatter = z_sys[:, 1] > 0, expected["offset_scatter_kms"] * (1 + rows["Z_LYA"]) / C_KMS
-    rows["Z_SYS"] = np.where(seen, z_sys[:, 0], systemic_guess(expected))
-    rows["Z_SYS_ERR"] = np.where(seen, z_sys[:, 1] ** -0.5, np.hypot(rows["Z_LYA_ERR"], scatter))
+def _fill_systemic(rows: np.ndarray, expected: np.ndarray, measured: np.ndarray) -> None:
+    """From another line; else midway between two peaks; else by the usual offset.
+
+    Verhamme et al. (2018) find the midpoint good to 100 km/s, as much as a galaxy's offset varies.
+    """
+    (z_line, line_ivar), (z_peaks, peaks_ivar) = measured["z_companion"].T, measured["z_peaks"].T
+    seen, double = line_ivar > 0, peaks_ivar > 0
+    scatter = expected["offset_scatter_kms"] * (1 + rows["Z_LYA"]) / C_KMS
+    given = np.where(expected["forced"], 0, rows["Z_LYA_ERR"])
+    error = np.hypot(np.where(double, peaks_ivar**-0.5, given), scatter)
+    rows["Z_SYS"] = np.where(seen, z_line, np.where(double, z_peaks, systemic_guess(expected)))
+    rows["Z_SYS_ERR"] = np.where(seen, line_ivar**-0.5, error)
+    line = np.array(COMPANION_LINES)[measured["companion"]]
+    rows["Z_SYS_FROM"] = np.where(seen, line, np.where(double, "PEAKS", "OFFSET"))
 
 
 def _fill_equivalent_width(rows: np.ndarray, box: np.ndarray, continuum: np.ndarray) -> None:
@@ -91,10 +109,13 @@ def _fill_equivalent_width(rows: np.ndarray, box: np.ndarray, continuum: np.ndar
     rows["LYA_EW_LIMIT"] = np.where(measured & ~detected, np.maximum(limit, 0), 0)
 
 
-def _fill_luminosity(rows: np.ndarray, measured: np.ndarray, ebv: np.ndarray) -> None:
+def _fill_luminosity(
+    rows: np.ndarray, measured: np.ndarray, forced: np.ndarray, ebv: np.ndarray
+) -> None:
     # Noise, or a trough beside a faint line, can cancel the box's sum: then the fit stands in.
-    flux, ivar = np.where(measured["box"][:, :1] > 0, measured["box"], measured["flux"]).T
+    use_box = (measured["box"][:, 0] > 0) | forced
+    flux, ivar = np.where(use_box[:, None], measured["box"], measured["flux"]).T
     z, flux = rows["Z_LYA"], np.where(flux > 0, flux, np.nan)
     dust = log_dust_transmission(LYA * (1 + z), ebv)
-    rows["LYA_LOGLUM"] = np.log10(flux) - 17 - dust + _log_area_cm2()(z)
+    rows["LYA_LOGLUM"] = np.log10(flux) - 17 - dust + _log_area_cm2()(np.log(z))
     rows["LYA_LOGLUM_ERR"] = 1 / (np.log(10) * flux * np.sqrt(ivar))

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ..grid import NDIAG
 from ..lines import C_KMS, LYA
 from ..spectra import Block, Source, in_chunks, read_resolution
-from .lya import MEASUREMENT, measure_lines
+from .lya import GUESS, MEASUREMENT, measure_lines
 
 #: What is known of a line before it is measured.
 EXPECTED = np.dtype(
@@ -13,6 +14,8 @@ EXPECTED = np.dtype(
         ("wave", "f8"),  # Of its highest peak.
         ("wave_err", "f8"),
         ("sigma_pix", "f8"),  # The width from which the fit starts.
+        ("broad", "?"),  # A quasar's: it needs no resolution matrix, and has no profile.
+        ("forced", "?"),  # There need be no line.
         ("offset_kms", "f8"),  # How far the peak usually lies redward of the systemic redshift ...
         ("offset_scatter_kms", "f8"),  # ... and by how much that varies.
     ]
@@ -22,12 +25,16 @@ _RESOLUTION_ROWS = 8  # A row's matrices take 340 kB.
 
 def measure(source: Source, block: Block, index: np.ndarray, expected: np.ndarray) -> np.ndarray:
     """A MEASUREMENT for each EXPECTED line, whose spectrum is row ``index`` of ``block``."""
-    measured, z_sys = np.zeros(len(expected), MEASUREMENT), systemic_guess(expected)
-    for part in in_chunks(np.arange(len(expected)), _RESOLUTION_ROWS):
-        lines, rows = expected[part], index[part]
-        spectra = block.flux[rows], block.ivar[rows], read_resolution(source, lines["row"])
-        guesses = lines["wave"].copy(), lines["sigma_pix"].copy(), z_sys[part]
-        measured[part] = measure_lines(*spectra, *guesses)
+    measured, guesses = np.zeros(len(expected), MEASUREMENT), np.zeros(len(expected), GUESS)
+    guesses["index"], guesses["z_sys"] = index, systemic_guess(expected)
+    for name in ("wave", "sigma_pix", "broad", "forced"):
+        guesses[name] = expected[name]
+    for part in in_chunks(np.flatnonzero(~expected["broad"]), _RESOLUTION_ROWS):
+        diagonals = read_resolution(source, expected["row"][part])
+        measure_lines(block.flux, block.ivar, diagonals, guesses, part, measured)
+    broad = np.flatnonzero(expected["broad"])
+    typical = np.zeros((len(broad), NDIAG, 0), np.float32)
+    measure_lines(block.flux, block.ivar, typical, guesses, broad, measured)
     return measured
 
 

@@ -14,6 +14,7 @@ from ..lines import LYA
 from ..scope import Scope
 from .networks import Finder, Identifier, Output
 from .odds import Calibration, Thresholds, boost_of, boosted_thresholds
+from .sensitivity import Sensitivity
 from .spec import Spec
 
 #: A network's inputs by name, with one row for each peak.
@@ -77,6 +78,7 @@ class Model:
     recipe: dict[str, Any] = field(default_factory=dict)
     name: str = "unsaved"
     checksum: str = "none"
+    sensitivity: Sensitivity = Sensitivity()
 
     @property
     def thresholds(self) -> Thresholds:
