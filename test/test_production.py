@@ -24,7 +24,7 @@ from hypothesis import strategies as st
 from desi_lae_afterburner import LaeError, __version__, load_model
 from desi_lae_afterburner.io import atomic
 from desi_lae_afterburner.io.model import save_model
-from desi_lae_afterburner.io.production import Unit
+from desi_lae_afterburner.io.production import CoaddKey
 from desi_lae_afterburner.run import job, progress
 from desi_lae_afterburner.run.parallel import balance
 from desi_lae_afterburner.scripts import afterburner
@@ -66,10 +66,10 @@ def stamps(root):
 
 def test_each_grouping_is_found_and_mirrored(tmp_path, monkeypatch):
     root, out, source = tmp_path / "redux" / "mock", tmp_path / "out", plain([lae()])
-    pixel = write_plain(root, source, Unit("healpix", 27, "sv3", "bright"))
-    write_plain(root, source, Unit("uniqpix", 16484, "main", "dark"))
+    pixel = write_plain(root, source, CoaddKey("healpix", 27, "sv3", "bright"))
+    write_plain(root, source, CoaddKey("uniqpix", 16484, "main", "dark"))
     for night, petal in ((20210101, 1), (20220202, 0), (20220202, 9)):
-        write_plain(root, source, Unit("tile", 80, night=night, petal=petal))
+        write_plain(root, source, CoaddKey("tile", 80, night=night, petal=petal))
     assert str(pixel) == findfile(
         "coadd", healpix=27, survey="sv3", faprogram="bright", specprod_dir=str(root)
     )

@@ -127,7 +127,7 @@ def _kind_of_fits(head: bytes) -> Kind:
     primary, _, rest = head.partition(b"XTENSION= '")
     match = re.search(rb"EXTNAME = '(\w+)", rest)
     first = match[1] if match else b""
-    if first == b"BASIS_VECTORS" and re.search(rb"DEPNAM00= 'desi_lae_afterburner", primary):
+    if first == b"BASIS_VECTORS" and re.search(rb"DEPNAM\d\d= 'desi_lae_afterburner", primary):
         return Kind.TEMPLATE
     if first in (b"", b"LAE") and b"COADDFIL= " in primary and b"LAEALGO = " in primary:
         return Kind.CATALOG

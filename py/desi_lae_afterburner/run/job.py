@@ -21,7 +21,7 @@ from ..io.known_redshifts import KnownRedshifts
 from ..io.outputs import Kind, check_output
 from ..io.redrock import read_redrock
 from ..model.model import Model
-from ..pipeline import search
+from ..pipeline import measure_at, search
 from ..scope import Scope
 
 # Below this size, about 20 rows, reading a coadd ahead costs more than it saves.
@@ -149,5 +149,8 @@ def _search(coadd: Coadd, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
     """The catalog, and the TARGETIDs in it that were measured at a given redshift."""
     fibermap, ids = coadd.fibermap, coadd.fibermap["TARGETID"]
     selected = targets.selected(coadd.path, fibermap, settings.selection)
-    catalog = search(coadd, fibermap, settings.model, settings.scope, selected)
-    return catalog, ids[:0]
+    if not settings.redshifts:
+        return search(coadd, fibermap, settings.model, settings.scope, selected), ids[:0]
+    z = settings.redshifts.of(ids)
+    catalog = measure_at(coadd, fibermap, z, settings.model, settings.scope, selected)
+    return catalog, ids[np.isfinite(z)]
