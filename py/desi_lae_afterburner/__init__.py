@@ -8,6 +8,7 @@ from ._version import __version__
 # Imported on first use, so that a command's --help need not wait for torch.
 _HOMES = {
     "find_laes": ".api",
+    "plot_lae": ".report.spectrum",
     "load_model": ".io.model",
     "LaeWarn": ".datamodel.catalog",
     "LaeError": ".errors",

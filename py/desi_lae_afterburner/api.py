@@ -13,7 +13,7 @@ from desiutil.log import get_logger
 from . import pipeline, targets
 from .datamodel.catalog import CATALOG, FORMAT_VERSION, REDROCK
 from .datamodel.columns import column_names
-from .errors import LaeError, blaming
+from .errors import LaeError
 from .inputs import as_records, columns_of, open_spectra
 from .io.catalog import HDU, NO_FILE, Provenance, model_cards
 from .io.coadd import Coadd

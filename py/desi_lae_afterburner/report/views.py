@@ -1,73 +1,112 @@
-"""The arrays that the inspection page draws for each candidate."""
+"""What is drawn of one spectrum, on the inspection page and by ``plot_lae``."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid import NPIX, STEP, pixel_of
-from ..lines import C_KMS, CENTRE, LYA
-from ..measure.gaussian import SINGLE, fit_line, profile
-from ..measure.lya import fit_reach
+from ..datamodel.catalog import LYA_CLASSES
+from ..grid import NPIX, STEP, WAVE, pixel_of
+from ..lines import CENTRE, LYA, OII
+from ..measure.drawing import fitted_line
 from ..spectra import Block
+from .names import LINE_NAMES
 
 OVERVIEW_BINNING = 8
 OVERVIEW_BINS = NPIX // OVERVIEW_BINNING
+OVERVIEW_WAVE = WAVE[0] + STEP * (OVERVIEW_BINNING * (np.arange(OVERVIEW_BINS) + 0.5) - 0.5)
 ZOOM_PIX = 96
-#: Each zoom's title, and its wavelength over the line's.
-ZOOMS = {
-    "Lyα, with the fit": 1.0,
-    "CIV, if Lyα": CENTRE["CIV"] / LYA,
-    "Hβ, if [OII]": CENTRE["HBETA"] / CENTRE["OII"],
-    "[OIII], if [OII]": CENTRE["OIII"] / CENTRE["OII"],
-    "Hα, if [OII]": CENTRE["HALPHA"] / CENTRE["OII"],
-}
-#: A candidate's values: overview flux, error and model; each zoom's flux, error and model; the fit.
-NVALUES = 3 * OVERVIEW_BINS + (3 * len(ZOOMS) + 1) * ZOOM_PIX
+ZOOMS_SHOWN = 5
+LAYERS = ("flux", "error", "model")
 
 
-def overview(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """Weighted means in bins, and their errors; NaN where there are no data."""
-    weight = _binned(block.ivar).sum(axis=2)
+@dataclass(frozen=True)
+class Zoom:
+    """A close look at where another line would be. Wavelengths are in units of the line's."""
+
+    title: str
+    ratio: float
+    marks: tuple[tuple[float, str], ...]
+
+
+def _companion(name: str, line: str) -> Zoom:
+    ratio = CENTRE[name] / CENTRE[line]
+    return Zoom(f"{LINE_NAMES[name]}, if {LINE_NAMES[line]}", ratio, ((ratio, LINE_NAMES[name]),))
+
+
+_DOUBLET = ((OII[0] / CENTRE["OII"], ""), (OII[1] / CENTRE["OII"], "doublet, if [OII]"))
+#: Most telling first. A line gets the first that lie within the spectrum.
+ZOOMS = (
+    Zoom("The line", 1.0, _DOUBLET),
+    _companion("CIV", "LYA"),
+    *(_companion(name, "OII") for name in ("HBETA", "OIII", "HALPHA")),
+    *(_companion(name, "OIII") for name in ("HALPHA", "OIII_4960", "OII")),
+    *(_companion(name, "HALPHA") for name in ("OIII", "HBETA", "OII")),
+)
+_RATIOS = np.array([zoom.ratio for zoom in ZOOMS])
+
+
+@dataclass
+class Views:
+    """Some rows' panels. NaN stands where there are no data."""
+
+    overview: np.ndarray  #: (row, layer, bin), for LAYERS.
+    zooms: np.ndarray  #: (row, zoom, layer, pixel)
+    fit: np.ndarray  #: (row, pixel), in the first zoom.
+
+
+def line_waves(rows: np.ndarray) -> np.ndarray:
+    """Where each row's line lies, be it found, forced or turned down; NaN if it has none."""
+    wave = np.where(np.isfinite(rows["Z_LYA"]), LYA * (1 + rows["Z_LYA"]), rows["LINE_WAVE"])
+    return np.where(wave > 0, wave, np.nan)
+
+
+def is_forced(rows: np.ndarray) -> np.ndarray:
+    return rows["LINE_STAGE"] == "FORCED"
+
+
+def is_near_miss(rows: np.ndarray) -> np.ndarray:
+    return ~np.isin(rows["LAE_CLASS"], LYA_CLASSES) & ~is_forced(rows)
+
+
+def chosen_zooms(waves: np.ndarray) -> np.ndarray:
+    """For each line, the indices in ZOOMS of those shown."""
+    places = waves[:, None] * _RATIOS
+    outside = ~((places >= WAVE[0]) & (places <= WAVE[-1]))
+    outside[:, 0] = False
+    return np.argsort(outside, axis=1, kind="stable")[:, :ZOOMS_SHOWN]
+
+
+def zoom_pixels(waves: np.ndarray) -> np.ndarray:
+    """(line, zoom, pixel): indices on the grid, which may lie beyond its ends."""
+    centres = np.nan_to_num(waves)[:, None] * _RATIOS[chosen_zooms(waves)]
+    starts = np.floor(pixel_of(centres) + 0.5).astype(int) - ZOOM_PIX // 2
+    return starts[:, :, None] + np.arange(ZOOM_PIX)
+
+
+def views_of(block: Block, diagonals: np.ndarray, models: np.ndarray, rows: np.ndarray) -> Views:
+    """The views of catalog ``rows``, given Redrock's ``models`` (NaN where there is none)."""
+    weight = _binned(block.ivar)
     weight[weight == 0] = np.nan
-    return _binned(block.flux * block.ivar).sum(axis=2) / weight, weight**-0.5
+    means = _binned(block.flux * block.ivar) / weight
+    overview = np.stack([means, weight**-0.5, _binned(models) / OVERVIEW_BINNING], axis=1)
 
-
-def views(
-    block: Block, diagonals: np.ndarray, model: np.ndarray, candidates: np.ndarray
-) -> np.ndarray:
-    """NVALUES float16 for each row, given Redrock's ``model`` (NaN where there is none)."""
-    error = np.where(block.ivar > 0, block.ivar, np.nan) ** -0.5
-    layers = (np.where(block.ivar > 0, block.flux, np.nan), error, model)
-    parts = [*overview(block), _binned(model).mean(axis=2)]
-    for ratio in ZOOMS.values():
-        pixels = zoom_start(candidates["LINE_WAVE"] * ratio)[:, None] + np.arange(ZOOM_PIX)
-        inside = (pixels >= 0) & (pixels < NPIX)
-        parts += [
-            np.where(inside, np.take_along_axis(a, pixels * inside, 1), np.nan) for a in layers
-        ]
-    parts.append(
-        np.array([_fitted(*row) for row in zip(block.flux, block.ivar, diagonals, candidates)])
-    )
-    return np.clip(np.hstack(parts), -6e4, 6e4).astype("<f2")
-
-
-def zoom_start(wave: np.ndarray) -> np.ndarray:
-    return np.floor(pixel_of(wave) + 0.5).astype(int) - ZOOM_PIX // 2
+    pixels = zoom_pixels(line_waves(rows))
+    inside = (pixels >= 0) & (pixels < NPIX)
+    place = np.arange(len(rows))[:, None, None], pixels * inside
+    ivar = np.where(inside & (block.ivar[place] > 0), block.ivar[place], np.nan)
+    flux = np.where(ivar > 0, block.flux[place], np.nan)
+    zooms = np.stack([flux, ivar**-0.5, np.where(inside, models[place], np.nan)], axis=2)
+    fit = np.array([_fit(*row) for row in zip(rows, diagonals, pixels[:, 0])])
+    return Views(overview, zooms, fit)
 
 
 def _binned(array: np.ndarray) -> np.ndarray:
-    return array[:, : OVERVIEW_BINS * OVERVIEW_BINNING].reshape(
-        len(array), OVERVIEW_BINS, OVERVIEW_BINNING
-    )
+    whole = array[:, : OVERVIEW_BINS * OVERVIEW_BINNING]
+    return sum(whole[:, n::OVERVIEW_BINNING] for n in range(OVERVIEW_BINNING))  # type: ignore
 
 
-def _fitted(flux: np.ndarray, ivar: np.ndarray, diagonals: np.ndarray, row: np.void) -> np.ndarray:
-    """The catalog has no column for the Gaussian's centre, so the fit is repeated."""
-    if not row["LYA_FLUX_IVAR"] > 0:
+def _fit(row: np.void, diagonals: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    wave, flux = fitted_line(row, diagonals)
+    if not len(wave):
         return np.full(ZOOM_PIX, np.nan)
-    top, kms = float(pixel_of(row["LINE_WAVE"])), C_KMS * STEP / row["LINE_WAVE"]
-    sigma = float(row["LYA_SIGMA"] / kms)
-    (line, centre, sigma, continuum), _, _ = fit_line(
-        flux, ivar, diagonals, top, sigma, fit_reach(sigma, kms), SINGLE
-    )
-    shape = np.zeros((3, ZOOM_PIX))
-    profile(diagonals, int(zoom_start(row["LINE_WAVE"])), centre, sigma, SINGLE, shape)
-    return line * shape[0] + continuum
+    return np.interp(pixels, pixel_of(wave).round(), flux, np.nan, np.nan)

@@ -16,10 +16,27 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
         "--outdir", type=Path, required=True, help="the folder; open index.html in it"
     )
     parser.add_argument(
-        "--stack", type=Path, nargs="+", default=[], metavar="FILE", help="from desi_lae_stack"
+        "--stack",
+        type=Path,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FILE",
+        help="from desi_lae_stack",
     )
-    parser.add_argument("--validation", type=Path, metavar="FILE", help="from desi_lae_validate")
-    return parser.parse_args(as_strings(options))
+    parser.add_argument(
+        "--validation", type=Path, action="append", metavar="FILE", help="from desi_lae_validate"
+    )
+    parser.add_argument(
+        "--near-misses",
+        action="store_true",
+        help="of a single catalog, also list the lines that were turned down",
+    )
+    args = parser.parse_args(as_strings(options))
+    args.validation, *others = args.validation or [None]
+    if others:
+        parser.error("a report shows one --validation")
+    return args
 
 
 def main(args: Options = None) -> int:
@@ -27,11 +44,10 @@ def main(args: Options = None) -> int:
         args = parse(args)
     from desiutil.log import get_logger
 
-    from ..io.candidates import read_merged
-    from ..report.front_page import write_report
+    from ..merge.loading import load_candidates
+    from ..report.writing import write_report
 
-    write_report(
-        read_merged(args.candidates, args.specprod), args.outdir, args.stack, args.validation
-    )
+    found = load_candidates(args.candidates, args.specprod, args.coadd, args.near_misses)
+    write_report(found, args.outdir, args.stack, args.validation)
     get_logger().info("Open %s", args.outdir / "index.html")
     return 0
