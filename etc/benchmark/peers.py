@@ -1,5 +1,6 @@
 """The plain ways to do each job, or merely to read its input, against which ours are timed."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import fitsio
@@ -8,6 +9,17 @@ from desispec.io import read_spectra
 from desispec.resolution import Resolution
 from scipy.optimize import curve_fit
 from scipy.special import ndtr
+
+#: The pixels of a spectrum's three arms.
+_PIXELS = 2751 + 2326 + 2881
+#: A resolution matrix reaches this far to either side.
+_MARGIN = 5
+
+
+def read_lean(coadds: list[Path]) -> None:
+    """The least that DESI's own reader can be asked for, and still give spectra."""
+    for path in coadds:
+        read_spectra(str(path), single=True, skip_hdus=("RESOLUTION", "EXP_FIBERMAP", "SCORES"))
 
 
 def read_everything(coadds: list[Path]) -> None:
@@ -43,15 +55,39 @@ def concatenate_catalogs(zcatalog: Path, output: Path) -> None:
     fitsio.write(output, rows, clobber=True)
 
 
-def fit_with_scipy(flux, ivar, diagonals, centre, sigma, reach):
-    """The same model as ``measure.gaussian.fit_line``, in the same window."""
+def draw_noise(spectra: int) -> None:
+    rng = np.random.default_rng(0)
+    for _ in range(spectra):
+        rng.standard_normal(_PIXELS, "f4")
+
+
+def read_off_a_curve(z: np.ndarray, flux: np.ndarray, fwhm: np.ndarray) -> np.ndarray:
+    """The simplest completeness: one curve in S/N, and one depth for every spectrum."""
+    depth = np.interp(z, np.linspace(2, 3.5, 20), np.linspace(2, 1, 20))
+    return ndtr(np.log(flux / (depth * np.sqrt(fwhm))))
+
+
+def blurred_gaussian(diagonals: np.ndarray, first: int) -> Callable[..., np.ndarray]:
+    """The model of ``measure.gaussian.fit_line``, on the pixels from ``first`` on."""
+    matrix, edges = Resolution(diagonals), first + np.arange(diagonals.shape[1] + 1) - 0.5
+
+    def model(_: object, flux: float, mean: float, width: float, level: float) -> np.ndarray:
+        return matrix.dot(flux * np.diff(ndtr((edges - mean) / width))) + level
+
+    return model
+
+
+def fit_with_scipy(
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    diagonals: np.ndarray,
+    centre: float,
+    sigma: float,
+    reach: float,
+) -> np.ndarray:
+    """As ``fit_line``, in the same window."""
     first, last = int(centre - reach), int(centre + reach) + 1
-    matrix = Resolution(diagonals[:, first - 5 : last + 5])
-    edges = np.arange(first - 5, last + 6) - 0.5
-
-    def model(_, line, mean, width, level):
-        return matrix.dot(line * np.diff(ndtr((edges - mean) / width)))[5:-5] + level
-
+    wider = blurred_gaussian(diagonals[:, first - _MARGIN : last + _MARGIN], first - _MARGIN)
     flux, error = flux[first:last], ivar[first:last] ** -0.5
-    start = (flux.max() * sigma * 2.5, centre, sigma, 0)
-    return curve_fit(model, None, flux, start, error, absolute_sigma=True)[0]
+    start = (flux.max() * sigma * np.sqrt(2 * np.pi), centre, sigma, 0)
+    return curve_fit(lambda *values: wider(*values)[_MARGIN:-_MARGIN], None, flux, start, error)[0]
