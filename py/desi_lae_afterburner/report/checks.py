@@ -102,4 +102,6 @@ def ripples(waves: np.ndarray, indices: np.ndarray) -> Check:
             alarms.append(
                 Alarm(f"Crests of a period of {counted(stride, 'pixel')}", text, on_crests)
             )
-    return Check(name, alarms, "" if tested else "there are too few candidates, or wavelengths, to tell")
+    return Check(
+        name, alarms, "" if tested else "there are too few candidates, or wavelengths, to tell"
+    )
