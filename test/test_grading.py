@@ -151,6 +151,15 @@ def test_a_colleagues_grades_stand_beside_ours_and_disputes_are_named(page, tmp_
     expect(page.locator("#notes")).to_contain_text("sure")
 
 
+def test_two_undated_exports_of_one_person_are_one_inspectors(page, tmp_path):
+    names = iter(["Ben", "ben"])
+    page.on("dialog", lambda box: box.accept(next(names) if box.type == "prompt" else None))
+    for grade in ("NONE,", "LAE,2.8"):
+        (tmp_path / "grades.csv").write_text(f"TARGETID,CLASS,Z,COMMENT\n{FIRST + 1},{grade},\n")
+        assert load(page, tmp_path / "grades.csv") == "grades.csv: 1 of 1 imported."
+    assert column(page, "Colleagues")[1] == "ben: LAE"
+
+
 def test_a_spreadsheets_file_is_read_or_refused_whole(page, tmp_path):
     path, head = tmp_path / "sheet.csv", "My grades\r\nTARGETID;CLASS;Z;INSPECTOR;TIME\r\n"
     good = f"{FIRST + 1};lae;2,8;Ben;\r\n"

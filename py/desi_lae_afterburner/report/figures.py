@@ -22,14 +22,16 @@ _Z_LABEL = "Lyα redshift"
 _WAVE_BIN = 8.0  # Å: about a line's width.
 _TRACKS = ("LYA", "CIV", "CIII", "MGII", "OII", "OIII", "HALPHA")
 _LOG_SCALE_SPAN = 30  # Colors go by the logarithm where the values span more than this factor.
+_LEAST_LOG_RATIO = 0.01
 _LEAST_IMAGE_SNR = 5.0
 
 
 def sample_panels(found: Candidates, gathered: Gathered) -> Iterator[Panel]:
     """The figures of the LAEs and AGN, each target once; then those of any other rows."""
     chosen, misses = in_sample(found.rows), found.rows[is_near_miss(found.rows)]
-    rows, z = found.rows[chosen], line_waves(found.rows) / LYA - 1
-    zrange = np.nanmin([*z, found.zrange[0]]), np.nanmax([*z, found.zrange[1]])
+    rows = found.rows[chosen]
+    z = np.concatenate([found.zrange, rows["Z_LYA"], line_waves(misses) / LYA - 1])
+    zrange = np.nanmin(z), np.nanmax(z)
     if len(rows):
         yield redshifts(rows, zrange)
         yield luminosities(rows, zrange)
@@ -78,7 +80,7 @@ def _padded(zrange: Range) -> Range:
 
 def redshifts(rows: np.ndarray, zrange: Range) -> Panel:
     figure, ax = new_figure()
-    edges = np.linspace(*_padded(zrange), int(np.clip(np.sqrt(len(rows)), 12, 80)) + 1)
+    edges = np.linspace(*zrange, int(np.clip(np.sqrt(len(rows)), 12, 80)) + 1)
     for name, chosen in _by_class(rows):
         counts, label = np.histogram(rows["Z_LYA"][chosen], edges)[0], f"{name} ({chosen.sum():,})"
         ax.stairs(counts, edges, lw=1.5, color=COLORS[name], label=label)
@@ -167,6 +169,8 @@ def profiles(laes: np.ndarray) -> Panel:
     _scatter(left, single, single["LYA_FWHM"], single["LYA_ASYM"])
     left.set(xlabel="FWHM of the main peak (km/s)", ylabel="Skew")
     _scatter(right, double, double["LYA_PEAKSEP"], double["LYA_BLUERATIO"])
+    right.set_yscale("symlog", linthresh=_LEAST_LOG_RATIO)
+    right.yaxis.set_major_formatter("{x:g}")
     right.set(xlabel="Separation of two peaks (km/s)", ylabel="Blue peak's flux over red's")
     note = f"{counted(len(double), 'LAE')} with a significant second peak. "
     return Panel(name, caption, figure, note + _left_out(fitted, "LAE", "no width or no skew"))

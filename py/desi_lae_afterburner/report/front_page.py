@@ -13,17 +13,14 @@ from .summary import Remark
 _MOST_ALARMS = 30  # Listed for each check; the inspection page has them all.
 
 
-def front_page(
-    title: str, remarks: Iterable[Remark], checks: Sequence[Check], tables: str, figures: str
-) -> str:
-    """``tables`` and ``figures`` are HTML already."""
+def front_page(title: str, remarks: Iterable[Remark], checks: Sequence[Check], **parts: str) -> str:
+    """``parts`` are the template's other parts, as HTML."""
     numbers = count(1)
     return Template(read_asset(INDEX)).substitute(
         title=escape(title),
         summary="\n".join(map(_remark_html, remarks)),
         checks="\n".join(_check_html(c, [next(numbers) for _ in c.alarms]) for c in checks),
-        tables=tables,
-        figures=figures,
+        **parts,
     )
 
 
@@ -44,7 +41,7 @@ def table_html(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]
     """A titled table, or nothing if it has no rows."""
     body = "\n".join(f"<tr>{_cells('th', row[:1])}{_cells('td', row[1:])}</tr>" for row in rows)
     table = f"<table><thead><tr>{_cells('th', headings)}</tr></thead>\n{body}</table>"
-    return body and f'<h2>{escape(title)}</h2>\n<div class="scrolls">{table}</div>\n'
+    return body and f'<section><h2>{escape(title)}</h2><div class="scrolls">{table}</div></section>'
 
 
 def _cells(tag: str, texts: Sequence[str]) -> str:

@@ -50,18 +50,13 @@ def mismatches(validation: Validation, found: Candidates) -> Iterator[Remark]:
 
 def table(validation: Validation) -> tuple[str, tuple[str, ...], list[tuple[str, ...]]]:
     """The title, headings and rows of the file's single figures."""
-    rows = [
-        (
-            name,
-            _METHOD_NAMES.get(method, method),
-            f"{value:.3g}",
-            f"{low:.3g} to {high:.3g}",
-            f"{n:,}",
-        )
-        for name, method, value, low, high, n in validation.figures.tolist()
-        if np.isfinite(value)
-    ]
-    headings = ("Figure", "Method", "Value", "68% interval", "Spectra")
+    cells: dict[str, dict[str, str]] = {}
+    for name, method, value, low, high, count in validation.figures.tolist():
+        if np.isfinite(value):
+            text = f"{value:.3g} ({low:.3g} to {high:.3g}; N = {count:,})"
+            cells.setdefault(name, {})[method] = text
+    rows = [(name, *(by.get(method, "") for method in _METHOD_NAMES)) for name, by in cells.items()]
+    headings = ("Figure (68% interval)", *_METHOD_NAMES.values())
     return f"Validation, from {validation.header.get('DATA')}", headings, rows
 
 

@@ -31,14 +31,16 @@ def write_report(
         gathered = gather(found, writer.add)
         writer.finish(found.rows, gathered, alarms)
         remarks = [*summary.remarks(found, gathered.oii_snr)]
-        tables = table_html(
-            "Medians and ranges", summary.STATISTICS, summary.statistics(found.rows)
-        )
-        if validation:
-            remarks += validation_figures.mismatches(validation, found)
-            tables += table_html(*validation_figures.table(validation))
-        figures = [_add(draft, panel) for panel in chain(sample_panels(found, gathered), extras)]
-        draft.add(INDEX, front_page(found.path.name, remarks, checks, tables, "\n".join(figures)))
+        remarks += validation_figures.mismatches(validation, found) if validation else []
+        panels = chain(sample_panels(found, gathered), extras)
+        parts = {
+            "statistics": table_html(
+                "Medians and ranges", summary.STATISTICS, summary.statistics(found.rows)
+            ),
+            "figures": "\n".join(_add(draft, panel) for panel in panels),
+            "validation": table_html(*validation_figures.table(validation)) if validation else "",
+        }
+        draft.add(INDEX, front_page(found.path.name, remarks, checks, **parts))
     for alarm in alarms:
         get_logger().warning("%s: %s", alarm.place, alarm.text)
     for remark in remarks:

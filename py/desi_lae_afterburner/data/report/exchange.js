@@ -56,10 +56,10 @@ function parseEntry(row) {
 // A rounded TARGETID can be another target's, so its shape must give it away.
 function refuseRounded(entries) {
   const long = entries.filter(({ targetid }) => targetid.length > SPREADSHEET_DIGITS);
-  if (long.length > 1 && long.every(({ targetid }) => !Number(targetid.slice(SPREADSHEET_DIGITS)))) {
-    const pairs = new Set(long.map(({ targetid, coadd, inspector }) => [targetid, coadd, inspector].join()));
-    const one = new Set(long.map(({ targetid }) => targetid)).size === 1 && pairs.size === long.length;
-    if (!one) throw new Error(`TARGETID ${long[0].targetid} has been rounded by a spreadsheet`);
+  const grading = new Set(long.map(({ targetid, coadd, inspector }) => [targetid, coadd, inspector].join()));
+  const several = new Set(long.map(({ targetid }) => targetid)).size > 1 || grading.size < long.length;
+  if (several && long.every(({ targetid }) => !Number(targetid.slice(SPREADSHEET_DIGITS)))) {
+    throw new Error(`TARGETID ${long[0].targetid} has been rounded by a spreadsheet`);
   }
 }
 
@@ -80,16 +80,22 @@ function importGrades(name, text) {
   const unnamed = entries.every(({ inspector }) => inspector) ? "" : prompt(`Whose grades are in ${name}?`, people.me);
   if (unnamed === null) return `${name} was not imported.`;
   loadGrades();
-  const absent = [];
+  const [absent, ties] = [[], []];
   let taken = 0;
   for (const entry of entries) {
-    const [index, inspector] = [rowOf(entry), entry.inspector || unnamed.trim()];
-    const held = index === undefined ? undefined : entryOf(index, inspector);
+    const index = rowOf(entry);
+    entry.inspector ||= unnamed.trim();
+    const held = entryOf(index, entry.inspector);
     if (index === undefined) absent.push(entry.targetid);
     else if (!held || entry.time > held.time) {
-      save(index, { ...entry, inspector });
+      save(index, entry);
       taken += 1;
-    }
+    } else if (entry.time === held.time && (entry.grade !== held.grade || entry.comment !== held.comment)) ties.push([index, entry]);
+  }
+  const tied = named(ties.map(([, entry]) => entry.targetid));
+  if (tied && confirm(`${name} differs from the same inspector's grades here, and no time tells which is later: ${tied}. Take the file's?`)) {
+    for (const [index, entry] of ties) save(index, entry);
+    taken += ties.length;
   }
   const kept = entries.length - taken - absent.length;
   return [

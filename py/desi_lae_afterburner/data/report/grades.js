@@ -43,6 +43,7 @@ function loadGrades() {
 
 // Grades made before any name was given are those of the first person to give one.
 const ownerOf = (inspector) => inspector || people.first;
+const personOf = (inspector) => ownerOf(inspector).toLowerCase();
 
 function setInspector(name) {
   if (!people.first) store(FIRST_NAME_ITEM, name);
@@ -52,10 +53,10 @@ function setInspector(name) {
 }
 
 function hold(entry) {
-  const inspector = ownerOf(entry.inspector);
+  const [inspector, person] = [ownerOf(entry.inspector), personOf(entry.inspector)];
   if (!grades.has(entry.spectrum)) grades.set(entry.spectrum, new Map());
   const entries = grades.get(entry.spectrum);
-  if (entry.time >= (entries.get(inspector)?.time ?? "")) entries.set(inspector, { ...entry, inspector });
+  if (entry.time >= (entries.get(person)?.time ?? "")) entries.set(person, { ...entry, inspector });
 }
 
 function placeOf(index) {
@@ -82,7 +83,7 @@ function format1Entries(items) {
 const sameLine = (index, z) => Math.abs(columns.Z[index] - z) < SAME_LINE * (1 + z);
 const nearestRow = (rows, z) => [...rows].sort((a, b) => Math.abs(columns.Z[a] - z) - Math.abs(columns.Z[b] - z))[0];
 const entriesOf = (index) => [...(grades.get(columns.SPECTRUM[index])?.values() ?? [])];
-const entryOf = (index, inspector) => grades.get(columns.SPECTRUM[index])?.get(ownerOf(inspector));
+const entryOf = (index, inspector) => grades.get(columns.SPECTRUM[index])?.get(personOf(inspector));
 const mine = (index) => entryOf(index, people.me) ?? NO_GRADE;
 const othersOf = (index) => entriesOf(index).filter((entry) => entry !== mine(index) && (entry.grade || entry.comment));
 
@@ -94,7 +95,7 @@ function disputed(index) {
 
 function save(index, entry) {
   const placed = { ...entry, ...placeOf(index), inspector: ownerOf(entry.inspector) };
-  store(`${GRADE_ITEM}${placed.spectrum}:${placed.inspector}`, JSON.stringify(placed));
+  store(`${GRADE_ITEM}${placed.spectrum}:${personOf(placed.inspector)}`, JSON.stringify(placed));
   hold(placed);
 }
 
@@ -107,7 +108,7 @@ function write(index, fields) {
 // Another tab's event may not have come yet.
 function reread(index) {
   try {
-    const text = localStorage.getItem(`${GRADE_ITEM}${columns.SPECTRUM[index]}:${ownerOf(people.me)}`);
+    const text = localStorage.getItem(`${GRADE_ITEM}${columns.SPECTRUM[index]}:${personOf(people.me)}`);
     if (text) hold(JSON.parse(text));
   } catch {
     // Without storage there is no other tab to hear from.

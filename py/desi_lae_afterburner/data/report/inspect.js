@@ -68,7 +68,7 @@ function grade(name) {
 function takeBack() {
   const index = undo();
   if (index === undefined) return;
-  if (!view.shown.includes(index)) view.shown = view.shown.toSpliced(view.position, 0, index);
+  if (!view.shown.includes(index)) view.shown.splice(view.position, 0, index);
   go(view.shown.indexOf(index));
 }
 

@@ -3,12 +3,12 @@
 const PAGE_ROWS = 100;
 // Each column's heading, and its decimals if it is a number. Sorts and filters use all its digits.
 const HEADINGS = {
-  TARGETID: ["TARGETID"], grade: ["Grade"], others: ["Colleagues"], COADD: ["Coadd"], FIBER: ["Fiber", 0],
-  CLASS: ["Class"], Z: ["z", 4], LINE_WAVE: ["λ (Å)", 1], SNR: ["S/N", 1], LAE_PROB: ["Prob.", 3],
-  LYA_FLUX: ["Flux", 1], LYA_SIGMA: ["σ (km/s)", 0], LYA_FWHM: ["FWHM", 0], LYA_ASYM: ["Skew", 2],
-  LYA_PEAKSEP: ["Peak sep.", 0], LYA_BLUERATIO: ["Blue/red", 2], LYA_COMPLETENESS: ["Compl.", 2],
-  CIV_LYA_RATIO: ["CIV/Lyα", 2], Z_RR: ["Redrock z", 4], SPECTYPE_RR: ["Redrock type"], LAE_WARN: ["Warnings"],
-  comment: ["Comment"],
+  TARGETID: ["TARGETID"], grade: ["Grade"], comment: ["Comment"], others: ["Colleagues"], CLASS: ["Class"],
+  Z: ["z", 4], LINE_WAVE: ["λ (Å)", 1], SNR: ["S/N", 1], LAE_PROB: ["Prob.", 3], LAE_WARN: ["Warnings"],
+  LYA_FLUX: ["Flux", 1], LYA_SIGMA: ["σ (km/s)", 0], CIV_LYA_RATIO: ["CIV/Lyα", 2], LYA_FWHM: ["FWHM", 0],
+  LYA_ASYM: ["Skew", 2], LYA_PEAKSEP: ["Peak sep.", 0], LYA_BLUERATIO: ["Blue/red", 2],
+  LYA_COMPLETENESS: ["Compl.", 2], Z_RR: ["Redrock z", 4], SPECTYPE_RR: ["Redrock type"], COADD: ["Coadd"],
+  FIBER: ["Fiber", 0],
 };
 const SHOWS = {
   graded: (i) => mine(i).grade,
