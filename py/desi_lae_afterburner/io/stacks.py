@@ -26,6 +26,15 @@ class Stack:
     table: np.ndarray
 
 
+@dataclass
+class Template:
+    """Non-negative basis vectors on a linear grid, and the redshifts to try."""
+
+    wave: np.ndarray
+    basis: np.ndarray
+    redshifts: np.ndarray
+
+
 def write_stacks(path: Path, stacks: Sequence[Stack], unit: str, cards: Cards) -> None:
     """HDU COMPOSITE, then COMPOSITE_2 and so on."""
     units = {"FLUX": unit, "FLUX_IVAR": INVERSE_SQUARE[unit]}
@@ -35,7 +44,7 @@ def write_stacks(path: Path, stacks: Sequence[Stack], unit: str, cards: Cards) -
     tables = []
     for n, stack in enumerate(stacks, 1):
         about = {
-            "LABEL": (stack.label, ""),
+            "LABEL": (stack.label, "The bin"),
             "NSPEC": (stack.size, "Number of targets"),
             "NORM": (stack.norm, "What each spectrum was divided by"),
         }
@@ -54,17 +63,16 @@ def read_stacks(path: Path) -> list[Stack]:
     return stacks
 
 
-def write_template(
-    path: Path, wave: np.ndarray, basis: np.ndarray, redshifts: np.ndarray, subtype: str
-) -> None:
+def write_template(path: Path, template: Template, subtype: str) -> None:
     """Write the file that ``redrock.templates.Template`` reads."""
+    wave, basis, redshifts = template.wave, template.basis, template.redshifts
     cards = {
         "CRVAL1": (float(wave[0]), "First rest wavelength, Angstrom"),
         "CDELT1": (float(wave[1] - wave[0]), "Step, Angstrom"),
-        "CRPIX1": (1.0, ""),
-        "CTYPE1": ("WAVE", ""),
-        "RRTYPE": ("GALAXY", ""),
-        "RRSUBTYP": (subtype, ""),
+        "CRPIX1": (1.0, "Pixel of CRVAL1"),
+        "CTYPE1": ("WAVE", "Vacuum wavelength"),
+        "RRTYPE": ("GALAXY", "Redrock's SPECTYPE"),
+        "RRSUBTYP": (subtype, "Redrock's SUBTYPE"),
         "RRMETHOD": ("NMF", "No negative lines"),
         "RRIGM": ("None", "The forest is already in the composite"),
         "VERSION": (__version__, "Of desi_lae_afterburner"),
@@ -72,7 +80,7 @@ def write_template(
 
     def write(temporary: Path) -> None:
         with new_fits(temporary) as file:
-            finish_hdu(file[0], dependency_cards())
+            finish_hdu(file[0], {"EXTNAME": ("PRIMARY", ""), **dependency_cards()})
             for name, image, about in (
                 ("BASIS_VECTORS", basis, cards),
                 ("REDSHIFTS", redshifts, {}),

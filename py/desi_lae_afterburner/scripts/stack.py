@@ -1,6 +1,7 @@
 """Stack candidates into rest-frame composites, plot them, and make a Redrock template."""
 
 import argparse
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,10 +22,9 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
         "--class",
         dest="classes",
         nargs="+",
-        choices=["LAE", "AGN"],
-        default=["LAE"],
+        choices=["LAE", "AGN", "FORCED"],
         type=str.upper,
-        help="the classes to stack together (default LAE)",
+        help="the classes to stack together (default LAE; FORCED for a table of forced rows)",
     )
     parser.add_argument(
         "--keep-warnings", action="store_true", help="also use rows with LAE_WARN set"
@@ -38,62 +38,35 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument(
         "--norm",
         choices=["lya", "continuum", "none"],
-        default="lya",
-        help="divide each spectrum by LYA_BOXFLUX (the default), by LYA_CONT, or by nothing",
+        help="divide each spectrum by LYA_BOXFLUX, by LYA_CONT, or by nothing "
+        "(default lya; none for forced rows)",
+    )
+    parser.add_argument(
+        "--no-clip",
+        dest="clip",
+        action="store_false",
+        help="keep lines that one spectrum alone has",
     )
     parser.add_argument("--redshift", choices=["Z_SYS", "Z_LYA"], default="Z_SYS", type=str.upper)
     parser.add_argument("--seed", type=at_least(0), default=0, help="of the bootstrap")
     args = parser.parse_args(as_strings(options))
     if args.edges and (not args.bin_by or len(set(args.edges)) < 2):
         parser.error("--edges needs --bin-by, and at least two values")
-    if args.output.suffix == ".png" or args.template in (
-        args.output,
-        args.output.with_suffix(".png"),
-    ):
-        parser.error("the composite, its plot and the template need three different names")
+    if any(map(math.isnan, args.edges or [])):
+        parser.error("--edges must be numbers")
     return args
 
 
 def main(args: Options = None) -> int:
     if not isinstance(args, argparse.Namespace):
         args = parse(args)
-    import numpy as np
-    from desiutil.log import get_logger
+    from ..merge.loading import load_candidates
+    from ..stack.products import Request, make_products
+    from ..stack.stacking import Method, default_classes, default_norm
 
-    from ..io.atomic import check_writable, write_bytes
-    from ..io.candidates import read_merged
-    from ..io.stacks import write_stacks, write_template
-    from ..report.plotting import plot_stacks, png
-    from ..stack.composite import NORMS, RESAMPLES
-    from ..stack.stacking import bins_of, choose, stack
-
-    merged, plot = read_merged(args.candidates, args.specprod), args.output.with_suffix(".png")
-    outputs = [path for path in (args.output, plot, args.template) if path]
-    for path in outputs:
-        check_writable(path, [args.candidates])
-    rows = choose(merged, args.classes, args.keep_warnings)
-    whole = {"+".join(args.classes): np.ones(len(rows), bool)}
-    bins = bins_of(rows, args.bin_by, args.edges) if args.bin_by else whole
-    stacks = stack(merged, rows, bins, args.norm, args.redshift, args.seed)
-    cards = {
-        "ZCOLUMN": (args.redshift, "Defines the rest frame"),
-        "NBOOT": (RESAMPLES, "Bootstrap resamples"),
-    }
-    write_stacks(args.output, stacks, NORMS[args.norm][1], cards)
-    write_bytes(plot, png(plot_stacks(stacks)))
-    if args.template:
-        from ..stack.template import make_template
-
-        (everything,) = (
-            stack(merged, rows, whole, args.norm, args.redshift, args.seed)
-            if args.bin_by
-            else stacks
-        )
-        template = make_template(everything.table)
-        write_template(
-            args.template, template.wave, template.basis, template.redshifts, args.classes[0]
-        )
-    get_logger().info(
-        "Stacked %d targets; wrote %s", sum(s.size for s in stacks), ", ".join(map(str, outputs))
-    )
+    candidates = load_candidates(args.candidates, args.specprod, args.coadd)
+    classes = args.classes or default_classes(candidates.rows)
+    method = Method(args.norm or default_norm(classes), args.redshift, args.clip, args.seed)
+    request = Request(classes, args.keep_warnings, args.bin_by, args.edges, method)
+    make_products(candidates, request, args.output, args.template)
     return 0

@@ -1,65 +1,86 @@
 """A Redrock template from a composite."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.ndimage import binary_dilation, gaussian_filter1d, median_filter
 
-from ..grid import SEARCH_MAX, WAVE, WAVE_MIN
+from ..errors import LaeError
+from ..grid import WAVE
+from ..io.stacks import Template
 from ..lines import C_KMS, LYA
 from .composite import REST_STEP
 
-_LYA_KMS, _PEAK_KMS = 1500, 700
+_LYA_KMS, _PEAK_KMS = 1500, 700  # How far from systemic the line, and its peak, may lie.
 _CONTINUUM_BINS = 241  # 60 Å.
-_FEATURE_SNR = 4.5
-_SLOPES = (-2.5, 1.0)
+_MARGIN = 10  # In Å, beyond the cameras' ends at the extreme redshifts.
+# Gaussian sigmas, in bins: for finding the peak, for seeing weak lines, and for a broader Lya.
+_PEAK_BLUR, _FEATURE_BLUR, _BROAD_BLUR = 0.7, 2, 4
+_BLURRED_NOISE = 0.5  # What _FEATURE_BLUR leaves of the noise of these correlated bins.
+_FEATURE_SNR, _FEATURE_WING_BINS = 4.5, 6
+_FLOOR = 1e-4  # Of the line's height. Redrock needs vectors that are positive somewhere.
+_SLOPES = (-2.5, 1.0)  # Of a young galaxy, and of a dusty one.
 _REDSHIFT_STEP = 1e-4  # In log10(1 + z): 69 km/s, a quarter of a typical line's width.
+_LEAST_STEPS = 50  # Redrock needs trial redshifts on both sides of a line.
 
 
-@dataclass
-class Template:
-    """Non-negative basis vectors on a linear grid, and the redshifts to try."""
-
-    wave: np.ndarray
-    basis: np.ndarray
-    redshifts: np.ndarray
-
-
-def make_template(composite: np.ndarray) -> Template:
+def make_template(composite: np.ndarray, zrange: tuple[float, float]) -> Template:
     """Five vectors: Lyman alpha; that line broadened; the rest; a blue and a red power law.
 
     Without the power laws, a galaxy template's freer continuum outweighs its wrong line.
     Lyman alpha's peak is put at 1215.67 Å, so that Redrock's redshift is on the scale of Z_LYA.
     """
+    redshifts = _trial_redshifts(zrange)
+    first, last = int(WAVE[0] / (1 + redshifts[-1])), WAVE[-1] / (1 + redshifts[0])
+    wave = np.arange(first - _MARGIN, last + _MARGIN, REST_STEP)
     composite = composite[composite["NSPEC"] > 0]
-    lowest, highest = np.log10([WAVE_MIN / LYA, SEARCH_MAX / LYA])
-    redshifts = 10 ** np.arange(lowest, highest, _REDSHIFT_STEP) - 1
-    wave = np.arange(
-        int(WAVE[0] / (1 + redshifts[-1])) - 10, WAVE[-1] / (1 + redshifts[0]) + 10, REST_STEP
-    )
-    near = composite[np.abs(composite["WAVE"] / LYA - 1) * C_KMS < _PEAK_KMS]
-    top = near["WAVE"][gaussian_filter1d(near["FLUX"], 0.7).argmax()] if len(near) else LYA
-    flux = np.interp(wave, composite["WAVE"] * LYA / top, composite["FLUX"])
+    shifted = composite["WAVE"] * LYA / _peak(composite)
+    flux = np.interp(wave, shifted, composite["FLUX"])
+    variance = 1 / np.maximum(composite["FLUX_IVAR"].astype(float), np.finfo("f4").tiny)
+    edge = _CONTINUUM_BINS * REST_STEP / 2
+    covered = (wave > shifted[0] + edge) & (wave < shifted[-1] - edge)
 
     # Keep no noise: away from Lyman alpha, only the continuum and the significant features.
-    running = median_filter(flux, _CONTINUUM_BINS, mode="mirror")
-    covered = (wave > composite["WAVE"][0] + 30) & (wave < composite["WAVE"][-1] - 30)
-    continuum = np.zeros_like(flux)
-    for side in (wave < LYA, wave >= LYA):  # Apart, to keep the forest's step.
+    continuum = _continuum(wave, flux, covered)
+    features = _features(flux - continuum, np.interp(wave, shifted, np.sqrt(variance)), covered)
+    in_lya = _within(wave, _LYA_KMS)
+    line = np.maximum(flux - continuum, 0) * in_lya
+    if not line.any():
+        raise LaeError("the composite shows no Lyman alpha, so it makes no template")
+    rest = np.maximum(continuum + features * ~in_lya, _FLOOR * line.max())
+    power_laws = [(wave / LYA) ** slope for slope in _SLOPES]
+    basis = np.array([line, gaussian_filter1d(line, _BROAD_BLUR), rest, *power_laws])
+    return Template(wave, basis / np.linalg.norm(basis, axis=1, keepdims=True), redshifts)
+
+
+def _trial_redshifts(zrange: tuple[float, float]) -> np.ndarray:
+    low, high = np.log10(1 + np.array(zrange))
+    spare = max(_LEAST_STEPS * _REDSHIFT_STEP - (high - low), 0) / 2
+    return 10 ** np.arange(low - spare, high + spare + _REDSHIFT_STEP, _REDSHIFT_STEP) - 1
+
+
+def _within(wave: np.ndarray, kms: float) -> np.ndarray:
+    return np.abs(wave / LYA - 1) * C_KMS < kms
+
+
+def _peak(composite: np.ndarray) -> float:
+    """The rest wavelength of Lyman alpha's highest point."""
+    near = composite[_within(composite["WAVE"], _PEAK_KMS)]
+    if not len(near):
+        raise LaeError("the composite has no data at Lyman alpha, so it makes no template")
+    return near["WAVE"][gaussian_filter1d(near["FLUX"], _PEAK_BLUR).argmax()]
+
+
+def _continuum(wave: np.ndarray, flux: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """Smoothed on each side of Lyman alpha apart, to keep the forest's step."""
+    running, continuum = median_filter(flux, _CONTINUUM_BINS, mode="mirror"), np.zeros_like(flux)
+    for side in (wave < LYA, wave >= LYA):
         if (covered & side).any():
             level = np.interp(wave[side], wave[covered & side], running[covered & side])
             continuum[side] = gaussian_filter1d(level, _CONTINUUM_BINS / 3, mode="nearest")
-    residual = gaussian_filter1d(flux - continuum, 2)
-    # By the bootstrap error, a line that only one spectrum has is never significant.
-    error = np.interp(
-        wave, composite["WAVE"] * LYA / top, np.maximum(composite["FLUX_IVAR"], 1e-30) ** -0.5
-    )
-    noise = gaussian_filter1d(error, 2) / 2
-    features = binary_dilation(covered & (np.abs(residual) > _FEATURE_SNR * noise), iterations=6)
-    in_lya = np.abs(wave / LYA - 1) * C_KMS < _LYA_KMS
-    line = np.maximum(flux - continuum, 0) * in_lya
-    rest = np.maximum(continuum + residual * (features & ~in_lya), 1e-4 * line.max())
-    basis = np.array(
-        [line, gaussian_filter1d(line, 4), rest, *((wave / LYA) ** slope for slope in _SLOPES)]
-    )
-    return Template(wave, basis / np.linalg.norm(basis, axis=1, keepdims=True), redshifts)
+    return continuum
+
+
+def _features(residual: np.ndarray, error: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """The significant lines. By the bootstrap error, one that a single spectrum has is not."""
+    residual, error = (gaussian_filter1d(values, _FEATURE_BLUR) for values in (residual, error))
+    significant = covered & (np.abs(residual) > _FEATURE_SNR * _BLURRED_NOISE * error)
+    return residual * binary_dilation(significant, iterations=_FEATURE_WING_BINS)
