@@ -4,15 +4,17 @@ import os
 import re
 import shutil
 import sys
-import textwrap
 from importlib import import_module
-from pathlib import Path
 
 import pytest
+from desiutil.modules import configure_module, process_module
 
+import compare_with_truth
 from helpers import ROOT, catalogs, command, run
+from manual import examples, run_examples
 
 COMMANDS = sorted(path.name for path in (ROOT / "bin").iterdir())
+SUBMIT = "submit_lae_afterburner.sh"
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -35,72 +37,67 @@ def test_the_afterburner_imports_no_training_or_plotting_code(good, tmp_path):
     )
 
 
-def blocks(page):
-    """The code blocks of a page that are not marked ``:class: sketch``."""
-    pattern = r"^\.\. code-block:: (bash|python)\n\n((?:(?: {4}.*)?\n)+)"
-    return [
-        (kind, textwrap.dedent(body))
-        for kind, body in re.findall(pattern, (ROOT / "doc" / page).read_text(), re.M)
-    ]
-
-
-def test_the_docs_examples_run_in_order(tmp_path, monkeypatch):
+def test_the_examples_of_every_page_run_in_order(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(os.environ, "SPECPROD", "")  # So that an example's export is undone.
-    pages = ("quickstart.rst", "production.rst", "catalog.rst", "science.rst", "training.rst")
-    examples, namespace = [block for page in pages for block in blocks(page)], {}
-    assert len(examples) >= 10
-    for kind, code in examples:
-        if kind == "python":
-            exec(code, namespace)
-            continue
-        for name, *options in map(str.split, code.replace("\\\n", " ").strip().splitlines()):
-            if name == "export":
-                os.environ.update([options[0].split("=")])
-            else:
-                script = import_module(
-                    f"desi_lae_afterburner.scripts.{name.removeprefix('desi_lae_')}"
-                )
-                assert script.main(options) == 0
+    pages = re.findall(r"^ {4}([a-z_]+)$", (ROOT / "doc/index.rst").read_text(), re.M)
+    assert {*pages, "index"} == {path.stem for path in (ROOT / "doc").glob("*.rst")}
+    texts = [(ROOT / f"doc/{page}.rst").read_text() for page in pages]
+    blocks = [block for text in texts for block in examples(text)]
+    marked = sum(
+        len(re.findall(r"code-block:: (?:bash|python)\n(?! +:class: sketch)", t)) for t in texts
+    )
+    assert len(blocks) == marked >= 10
+    run_examples(blocks, monkeypatch)
     assert (tmp_path / "report/index.html").exists() and (tmp_path / "tuned.npz").exists()
 
 
-def test_a_wheel_built_from_the_sdist_runs_from_a_read_only_tree(good, tmp_path):
-    source, prefix = tmp_path / "source", tmp_path / "prefix"
-    shutil.copytree(
-        ROOT,
-        source,
-        ignore=shutil.ignore_patterns(".*", "demo", "build", "_build", "*.egg-info", "__pycache__"),
-    )
-    built = run([sys.executable, "-m", "build", "--outdir", tmp_path / "dist", source])
-    assert built.returncode == 0, built.stdout + built.stderr
-    (wheel,) = (tmp_path / "dist").glob("*.whl")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--ignore-installed",
-        "--no-compile",
-    ]
-    assert run([*pip, "--prefix", prefix, wheel]).returncode == 0
-    (package,) = prefix.rglob("site-packages/desi_lae_afterburner")
-    assert sorted(path.name for path in (prefix / "bin").iterdir()) == COMMANDS
-    data = Path("py/desi_lae_afterburner/data")
-    assert {p.name for p in (package / "data").rglob("*")} == {
-        p.name for p in (ROOT / data).rglob("*")
-    }
+def test_the_demos_comparison_prints_true_and_found_redshifts(searched, capsys):
+    compare_with_truth.main(searched)
+    rows = re.findall(r"^\d{17} +([\d.]+) +([\d.]+) ", capsys.readouterr().out, re.M)
+    assert len(rows) >= 3 and sum(abs(float(a) - float(b)) < 0.01 for a, b in rows) >= 3
 
-    # Root ignores permissions, so a file stands where each cache folder would have to be made.
-    for folder in [path.parent for path in package.rglob("__init__.py")]:
-        (folder / "__pycache__").touch()
-    env = {"PYTHONPATH": str(package.parent), "HOME": os.devnull, "PATH": os.defpath}
-    options = ["--healpix", 10000, "--specprod", good.parents[5], "--outdir", "out"]
-    result = run([prefix / "bin/desi_lae_afterburner", *options], env=env, cwd=tmp_path)
-    assert result.returncode == 0 and not result.stderr, result.stderr
-    assert catalogs(tmp_path / "out")["lae-main-dark-10000.fits"]["GOOD_LAE"].sum() == 3
-    where = run(
-        [sys.executable, "-c", "import desi_lae_afterburner as p; print(p.__file__)"], env=env
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """A wheel built from the sdist, and installed as desiInstall does: alone, and read-only."""
+    folder = tmp_path_factory.mktemp("installed")
+    prefix, unwanted = folder / "code/desi_lae_afterburner/1.0", (".*", "demo", "*build", "*.egg-*")
+    shutil.copytree(
+        ROOT, folder / "source", ignore=shutil.ignore_patterns(*unwanted, "__pycache__")
     )
-    assert where.stdout.startswith(str(package))
+    built = run([sys.executable, "-m", "build", "--outdir", folder / "dist", folder / "source"])
+    assert built.returncode == 0, built.stdout + built.stderr
+    (wheel,) = (folder / "dist").glob("*.whl")
+    options = ["--no-deps", "--ignore-installed", "--no-compile", "--prefix", prefix]
+    assert run([sys.executable, "-m", "pip", "install", *options, wheel]).returncode == 0
+    # Root ignores permissions, so a file stands where each cache folder would have to be made.
+    for module in list(prefix.rglob("__init__.py")):
+        module.with_name("__pycache__").touch()
+    return prefix
+
+
+def test_pip_installs_the_commands_the_submit_script_and_the_data(prefix):
+    assert sorted(path.name for path in (prefix / "bin").iterdir()) == [*COMMANDS, SUBMIT]
+    usage = run([prefix / "bin" / SUBMIT])
+    assert usage.returncode == 2 and usage.stderr.startswith(f"usage: {SUBMIT} SURVEY PROGRAM")
+    (installed,) = prefix.rglob("site-packages/desi_lae_afterburner/data")
+    data = ROOT / "py/desi_lae_afterburner/data"
+    assert {p.name for p in installed.rglob("*")} == {p.name for p in data.rglob("*")}
+
+
+@pytest.mark.skipif(not shutil.which("modulecmd"), reason="needs environment-modules")
+def test_loading_the_module_file_lets_a_read_only_installation_run(prefix, good, tmp_path):
+    name = "desi_lae_afterburner"
+    keywords = configure_module(name, "1.0", str(prefix.parents[1]), working_dir=str(ROOT))
+    process_module(str(ROOT / f"etc/{name}.module"), keywords, str(tmp_path / "modules"))
+    script = f"""
+        eval "$({shutil.which("modulecmd")} bash load {name}/1.0)"
+        echo $DESI_LAE_AFTERBURNER; command -v {name}
+        {sys.executable} -c 'import {name} as package; print(package.__file__)'
+        {name} --healpix 10000 --specprod {good.parents[5]} --outdir out
+    """
+    env = {"MODULEPATH": str(tmp_path / "modules"), "HOME": os.devnull, "PATH": os.defpath}
+    result = run(["bash", "-ec", script], env=env, cwd=tmp_path)
+    assert result.returncode == 0 and not result.stderr, result.stderr
+    assert all(line.startswith(str(prefix)) for line in result.stdout.splitlines()[:3])
+    assert catalogs(tmp_path / "out")["lae-main-dark-10000.fits"]["GOOD_LAE"].sum() == 3

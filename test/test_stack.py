@@ -1,3 +1,6 @@
+import os
+import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,14 +11,15 @@ from astropy.table import Table
 from desiutil.dust import dust_transmission
 from hypothesis import given
 from hypothesis import strategies as st
+from redrock import templates
 
 from desi_lae_afterburner import LaeError
-from desi_lae_afterburner.io.production import Unit
-from desi_lae_afterburner.io.stacks import read_stacks, write_template
+from desi_lae_afterburner.io.production import CoaddKey
+from desi_lae_afterburner.io.stacks import Template, read_stacks, write_template
 from desi_lae_afterburner.scripts import afterburner, stack, zcatalog
 from desi_lae_afterburner.spectra import Block, read_all
 from desi_lae_afterburner.stack import composite as composites
-from helpers import C_KMS, LYA, WAVES, gaussian, lae, plain, run, write_plain
+from helpers import C_KMS, LYA, ROOT, WAVES, gaussian, lae, plain, run, write_plain
 
 
 def stacked(block, z, ebv=0.0, seed=0):
@@ -36,7 +40,7 @@ def search_and_merge(root, output):
     return output
 
 
-@given(st.floats(1.97, 3.56), st.floats(20, 200), st.floats(0, 0.5))
+@given(st.floats(1.97, 4.0), st.floats(20, 200), st.floats(0, 0.5))
 def test_stacking_conserves_flux_and_undoes_dust(z, sigma_kms, ebv):
     lines = [
         (rest * (1 + z), sigma_kms, 10 * dust_transmission(rest * (1 + z), ebv))
@@ -95,7 +99,7 @@ def test_a_line_of_two_percent_of_lya_is_recovered(tmp_path):
 def test_each_target_is_stacked_once_from_its_best_row(tmp_path):
     for program, flux in (("dark", 90), ("bright", 30)):
         write_plain(
-            tmp_path, plain([lae(flux=flux)], continuum=0), Unit("healpix", 1, "main", program)
+            tmp_path, plain([lae(flux=flux)], continuum=0), CoaddKey("healpix", 1, "main", program)
         )
         afterburner.main(["--healpix", 1, "--specprod", tmp_path, "--program", program])
     stack.main(
@@ -135,14 +139,15 @@ def test_bins_share_out_the_sample(merged, tmp_path):
             stack.main([*options, *more])
 
 
-def test_a_users_own_selection_can_be_stacked(merged, searched, tmp_path):
+def test_a_users_own_selection_can_be_stacked(merged, tmp_path):
     table = Table.read(merged, "LAE_CANDIDATES")
     table[table["GOOD_LAE"] & (table["LYA_SNR"] > 8)][:5].write(tmp_path / "mine.fits")
-    stack.main([tmp_path / "mine.fits", "--specprod", searched, "--output", tmp_path / "s.fits"])
+    stack.main([tmp_path / "mine.fits", "--output", tmp_path / "s.fits"])
     assert read_stacks(tmp_path / "s.fits")[0].size == 5
 
 
-def test_redrock_places_real_spectra_with_the_template(real, composite, tmp_path):
+def test_the_manuals_steps_make_redrock_use_the_template(real, composite, tmp_path):
+    """DESI's folder loads only what its list names, and that list may lack a last newline."""
     wave = np.arange(1300, 10000, 0.8)
     lines = [
         [(3727.09, 0.45), (3729.88, 0.55)],
@@ -151,37 +156,26 @@ def test_redrock_places_real_spectra_with_the_template(real, composite, tmp_path
     ]
     basis = [sum(gaussian(wave, rest, 70, flux) for rest, flux in group) for group in lines]
     basis += [(wave / 4000) ** slope / 100 for slope in (-2, 0, 1)]
-    folder = tmp_path / "templates"
-    write_template(
-        folder / "rrtemplate-low.fits",
-        wave,
-        np.array(basis),
-        10 ** np.arange(0, 0.42, 3e-4) - 1,
-        "LOW",
-    )
-    (folder / "rrtemplate-lae.fits").write_bytes(composite.with_name("template.fits").read_bytes())
+    low = Template(wave, np.array(basis), 10 ** np.arange(0, 0.42, 3e-4) - 1)
+    write_template(tmp_path / "desi/rrtemplate-GALAXY-LOW-v1.fits", low, "LOW")
+    (tmp_path / "desi/templates-default.txt").write_text("rrtemplate-GALAXY-LOW-v1.fits")
+    shutil.copy(composite.with_name("template.fits"), tmp_path / "rrtemplate-lae.fits")
+    manual = (ROOT / "doc/science.rst").read_text()
+    (steps,) = re.findall(r"^ {4}cp .*\n(?: {4}.*\n)+", manual, re.M)
+    env = {**os.environ, "RR_TEMPLATE_DIR": str(tmp_path / "desi")}
+    env["PATH"] = f"{Path(sys.executable).parent}:{env['PATH']}"
     for name, z in (("special-dark-27247", 3.149), ("4-80613-thru20210324", 0.369)):
-        options = [
-            "-i",
-            real / f"coadd-{name}.fits",
-            "-t",
-            folder,
-            "-o",
-            tmp_path / f"{name}.fits",
-            "--mp",
-            1,
-        ]
-        result = run([Path(sys.executable).with_name("rrdesi"), *options])
+        shutil.rmtree(tmp_path / "templates", ignore_errors=True)
+        shutil.copyfile(real / f"coadd-{name}.fits", tmp_path / "coadd.fits")
+        result = run(["bash", "-ec", steps.strip() + " --mp 1"], env=env, cwd=tmp_path)
         assert result.returncode == 0, result.stdout + result.stderr
-        assert fitsio.read(tmp_path / f"{name}.fits", "REDSHIFTS")["Z"][0] == pytest.approx(
-            z, abs=0.003
-        )
+        (fit,) = fitsio.read(tmp_path / "redrock.fits", "REDSHIFTS")
+        assert fit["Z"] == pytest.approx(z, abs=0.003)
+        assert fit["SUBTYPE"].strip() == ("LAE" if z > 2 else "LOW")
 
 
 def test_the_template_covers_every_camera_at_every_redshift(composite):
-    from redrock.templates import Template
-
-    template = Template(str(composite.with_name("template.fits")))
+    template = templates.Template(str(composite.with_name("template.fits")))
     assert template.wave[0] * (1 + template.redshifts[-1]) < WAVES["B"][0]
     assert template.wave[-1] * (1 + template.redshifts[0]) > WAVES["Z"][-1]
     assert (

@@ -4,18 +4,17 @@ import os
 from functools import cache
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 from astropy.table import Table
 from desiutil.log import get_logger
 
 from . import pipeline, targets
-from .datamodel.catalog import CATALOG, FORMAT_VERSION, REDROCK
+from .datamodel.catalog import ALGORITHM_VERSION, CATALOG, FORMAT_VERSION, REDROCK
 from .datamodel.columns import column_names
 from .errors import LaeError
 from .inputs import as_records, columns_of, open_spectra
-from .io.catalog import HDU, NO_FILE, Provenance, model_cards
+from .io.catalog import HDU, model_cards
 from .io.coadd import Coadd
 from .io.model import load_model
 from .io.production import beside
@@ -132,18 +131,13 @@ def _warn_of_dust(source: Source, fibermap: np.ndarray, catalog: np.ndarray) -> 
 
 def _meta(source: Source, model: Model, scope: Scope, selection: str) -> dict[str, Any]:
     """What a catalog's header says, so that the commands accept the table once it is saved."""
-    identity = source.identity if isinstance(source, Coadd) else NO_FILE
-    provenance = Provenance(identity, NO_FILE, model.checksum, selection, scope=scope)
-    cards = {**model_cards(model, scope), **provenance.cards()}
-    unknown = {"RRID", "ZLISTSUM"}
-    if isinstance(source, Coadd):
-        folder = quote(os.fsencode(source.path.absolute().parent))
-        cards |= {name: (value, "") for name, value in source.grouping().items()}
-        cards |= {"COADDFIL": (source.path.name, ""), "COADDDIR": (folder, "")}
-    else:
-        unknown.add("COADDID")
-    values = {name: value for name, (value, _) in cards.items() if name not in unknown}
-    return {"EXTNAME": HDU, "LAEFMT": FORMAT_VERSION, **values}
+    cards = {
+        **model_cards(model, scope),
+        **(source.origin_cards(None) if isinstance(source, Coadd) else {}),
+    }
+    values = {name: value for name, (value, _) in cards.items() if name != "RRFILE"}
+    versions = {"LAEFMT": FORMAT_VERSION, "LAEALGO": ALGORITHM_VERSION}
+    return {"EXTNAME": HDU, **versions, "SELECT": selection, **values}
 
 
 def _table(catalog: np.ndarray, meta: dict[str, Any]) -> Table:

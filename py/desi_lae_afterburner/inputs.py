@@ -73,7 +73,7 @@ def open_spectra(spectra: Any) -> Iterator[tuple[Source, np.ndarray]]:
         return
     bands, columns = _unpack(spectra)
     placed = dict(map(_on_grid, bands))
-    if len(placed) < len(bands) or ("BRZ" in placed and len(placed) > 1):
+    if len(placed) < len(bands) or len(set("".join(placed))) < len("".join(placed)):
         raise LaeError("spectra: two bands cover the same camera")
     sizes = {len(band.flux) for band in bands}
     if len(sizes) != 1:
@@ -207,9 +207,9 @@ def _on_grid(band: _Band) -> tuple[str, _Band]:
             f"spectra: the wavelength grid ({size} pixels from {band.wave[0]:.1f} A) "
             f"is not part of DESI's ({WAVE[0]:.0f}-{WAVE[-1]:.0f} A in steps of {STEP} A)"
         )
-    name, arm = next(
-        (name, arm) for name, arm in ARMS.items() if 0 <= start - arm.start <= arm.size - size
-    )
+    holding = [name for name, arm in ARMS.items() if 0 <= start - arm.start <= arm.size - size]
+    name = min(holding, key=lambda name: ARMS[name].size)
+    arm = ARMS[name]
     if size == arm.size:
         return name, band
     margins = (start - arm.start, arm.span.stop - start - size)
