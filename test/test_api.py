@@ -1,4 +1,4 @@
-"""find_laes on each kind of object in which users hold spectra."""
+"""find_laes and measure_lya on each kind of object in which users hold spectra."""
 
 from types import SimpleNamespace
 
@@ -12,7 +12,7 @@ from desispec.coaddition import coadd_cameras
 from desispec.io import read_spectra
 from desispec.spectra import Spectra
 
-from desi_lae_afterburner import LaeError, find_laes
+from desi_lae_afterburner import LaeError, find_laes, measure_lya
 from helpers import LSF, LYA, assert_same, beside
 
 specutils = pytest.importorskip("specutils")
@@ -198,3 +198,16 @@ def test_inconsistent_spectra_are_refused(spectra, change, cause):
 def test_other_things_are_refused(thing):
     with pytest.raises(LaeError):
         find_laes(thing)
+
+
+def test_measure_lya_takes_a_redshift_for_each_row_or_one_for_all(good, spectra, expected):
+    z = np.ma.array([2.8, 2.8, 2.3, np.nan, 3.4, 2.5], mask=[0, 0, 0, 0, 1, 0])
+    table = measure_lya(spectra, z)
+    assert table.colnames == list(expected.dtype.names)
+    assert (table["LINE_STAGE"] == "FORCED").tolist() == [True, True, True, False, False, True]
+    error = table["LYA_FLUX_IVAR"][0] ** -0.5
+    assert table["LYA_FLUX"].data == pytest.approx([25, 0, 40, 0, 0, 0], abs=4 * float(error))
+    assert measure_lya(good, 2.8)["LYA_FLUX"][:2].data == pytest.approx(table["LYA_FLUX"][:2].data)
+    for wrong, cause in (([2.8], "1 redshifts for 6 spectra"), ("high", "not redshifts")):
+        with pytest.raises(LaeError, match=cause):
+            measure_lya(spectra, wrong)

@@ -5,8 +5,9 @@ import shutil
 import numpy as np
 import pytest
 from astropy.table import Table
+from desispec.io import read_spectra
 
-from desi_lae_afterburner import LaeError, find_laes
+from desi_lae_afterburner import LaeError, find_laes, measure_lya
 from desi_lae_afterburner.datamodel.columns import empty_table
 from desi_lae_afterburner.datamodel.merged import CANDIDATES
 from desi_lae_afterburner.io.stacks import read_stacks
@@ -86,7 +87,8 @@ def test_no_single_spectrum_makes_a_line_and_real_lines_keep_their_flux(size):
         for n in (2, 3, 4):
             rows[n].append((1549.5 * (1 + z[n]), 300, 60))
     source = plain(rows, noise=0.3)
-    source.flux["B"][0] += 20  # Leaving so bright a spectrum out would make a dip.
+    for arm in source.flux.values():
+        arm[0] += 20  # Leaving so bright a spectrum out would make a dip.
     clipped, raw = composite_of(source, z), composite_of(source, z, clip=False)
     noise = 0.3 * np.sqrt(0.8 * 6 * 3.6 / size)
     for rest, _, _ in strays:
@@ -124,8 +126,6 @@ def test_bins_and_a_template_need_one_reading(merged, composite, tmp_path, monke
 
 
 def test_a_single_catalog_and_a_saved_table_can_be_stacked(good, tmp_path):
-    from desispec.io import read_spectra
-
     search_file(good, tmp_path / "catalog.fits")
     find_laes(good).write(tmp_path / "from-path.fits")
     find_laes(read_spectra(str(good))).write(tmp_path / "from-memory.fits")
@@ -139,8 +139,6 @@ def test_a_single_catalog_and_a_saved_table_can_be_stacked(good, tmp_path):
 
 
 def test_forced_rows_too_faint_to_find_stack_to_their_true_flux(tmp_path):
-    from desi_lae_afterburner import measure_lya
-
     z = np.random.default_rng(1).uniform(2.2, 3.4, 60)
     coadd = write_plain(tmp_path, plain([lae(each, 2.5) for each in z], continuum=0))
     table = measure_lya(coadd, z)

@@ -9,6 +9,7 @@ from ._version import __version__
 _HOMES = {
     "find_laes": ".api",
     "plot_lae": ".report.spectrum",
+    "measure_lya": ".api",
     "load_model": ".io.model",
     "LaeWarn": ".datamodel.catalog",
     "LaeError": ".errors",

@@ -12,7 +12,7 @@ from desiutil.log import get_logger
 from . import pipeline, targets
 from .datamodel.catalog import ALGORITHM_VERSION, CATALOG, FORMAT_VERSION, REDROCK
 from .datamodel.columns import column_names
-from .errors import LaeError
+from .errors import LaeError, blaming
 from .inputs import as_records, columns_of, open_spectra
 from .io.catalog import HDU, model_cards
 from .io.coadd import Coadd
@@ -74,6 +74,48 @@ def find_laes(
         _fill_redrock(catalog, redshifts, source)
         _warn_of_dust(source, fibermap, catalog)
         return _table(catalog, _meta(source, model, scope, target_selection))
+
+
+def measure_lya(
+    spectra: Any,
+    z: Any,
+    *,
+    lae_share: float = DEFAULT_SHARE,
+    zrange: tuple[float, float] = DEFAULT_ZRANGE,
+    model: Model | str | Path | None = None,
+) -> Table:
+    """Measure Lyman alpha at given redshifts, whether a line is seen there or not.
+
+    Parameters
+    ----------
+    spectra, lae_share, zrange, model
+        As for :func:`find_laes`. The last three decide only the class and the completeness.
+    z : array or float
+        The redshift of Lyman alpha's peak, for each row or for all. A row whose redshift is NaN
+        or masked is not measured.
+
+    Returns
+    -------
+    astropy.table.Table
+        As from :func:`find_laes`. Measured rows have ``LINE_STAGE`` FORCED, and their fluxes may
+        be negative.
+    """
+    scope = Scope(lae_share, zrange)
+    model = _loaded(model, scope)
+    with open_spectra(spectra) as (source, fibermap):
+        z = _one_for_each_row(z, len(fibermap))
+        catalog = pipeline.measure_at(source, fibermap, z, model, scope, ~np.isnan(z))
+        _fill_redrock(catalog, None, source)
+        _warn_of_dust(source, fibermap, catalog)
+        return _table(catalog, _meta(source, model, scope, "all"))
+
+
+def _one_for_each_row(z: Any, size: int) -> np.ndarray:
+    with blaming("z", "not redshifts", TypeError, ValueError):
+        values = np.where(np.ma.getmask(z), np.nan, np.asarray(z, float))
+    if values.shape not in ((), (size,)):
+        raise LaeError(f"z: {values.size} redshifts for {size} spectra")
+    return np.full(size, values)
 
 
 def _loaded(model: Model | str | Path | None, scope: Scope) -> Model:

@@ -6,7 +6,7 @@ takes the line's place, since a bright spectrum that was left out would make a d
 """
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, uniform_filter1d
+from scipy.ndimage import maximum_filter1d, median_filter, uniform_filter1d
 
 from ..jit import kernel
 
@@ -14,6 +14,7 @@ from ..jit import kernel
 #: sum over white noise's: neighboring bins share pixels, and the continuum is itself uncertain.
 _WIDTHS = {3: 1.6, 9: 2.1, 27: 2.6}
 _BLOCK = 128  # The bins that share one continuum level and one noise level.
+_NEIGHBORS = 5  # A strong, broad line can spoil two blocks, so each takes the median of so many.
 _OWN_SNR = 4.0  # A clear line, among the thousands of places in one spectrum.
 _VISIBLE_SNR = 1.0  # Against the others' noise: a weaker line makes no feature in the composite.
 # The others share a line if their S/N reaches the first number and the line's own, or the second.
@@ -26,7 +27,8 @@ _ROUNDING = 1e-3  # The least noise, as a share of the continuum.
 
 def clip_lone_lines(flux: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Replace such lines in ``flux``, which is times ``weight``, and count them in each bin."""
-    levels, variances = _block_statistics(flux, weight)
+    by_block = _block_statistics(flux, weight)
+    levels, variances = (median_filter(values, (1, _NEIGHBORS)) for values in by_block)
     blocks = np.arange(flux.shape[1]) // _BLOCK
     all_variance = np.zeros(flux.shape[1], np.float32)
     for row, variance in enumerate(variances):
