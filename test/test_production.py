@@ -73,6 +73,8 @@ def test_each_grouping_is_found_and_mirrored(tmp_path, monkeypatch):
     assert str(pixel) == findfile(
         "coadd", healpix=27, survey="sv3", faprogram="bright", specprod_dir=str(root)
     )
+    petal = findfile("coadd", tile=80, night=20220202, spectrograph=9, specprod_dir=str(root))
+    assert Path(petal).exists()
     monkeypatch.setenv("DESI_SPECTRO_REDUX", str(root.parent))
     monkeypatch.setenv("SPECPROD", "mock")
     for options in (

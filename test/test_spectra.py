@@ -1,6 +1,8 @@
 """Reading spectra onto the common grid: any span, from any storage, and no more than is needed."""
 
 import os
+from collections import Counter
+from threading import current_thread, main_thread
 
 import numpy as np
 import pytest
@@ -10,11 +12,12 @@ from desispec.io import read_spectra, write_spectra
 from hypothesis import given
 from hypothesis import strategies as st
 
+from desi_lae_afterburner.io import cache
 from desi_lae_afterburner.io.coadd import Coadd
 from desi_lae_afterburner.io.production import CoaddKey
 from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.spectra import ArraySource, read_all, read_resolution, read_span
-from helpers import plain, search_file, write_plain
+from helpers import lae, plain, search_file, write_plain
 
 STARTS, NPIX = {"B": 0, "R": 2700, "Z": 4900}, 7781
 ROWS = np.array([0, 1, 3])
@@ -105,16 +108,18 @@ def test_a_coadd_of_the_b_and_r_cameras_joined_is_searched(good, expected, tmp_p
 
 
 @pytest.mark.skipif(not hasattr(os, "posix_fadvise"), reason="the system takes no advice")
-def test_the_next_coadds_b_arm_is_read_ahead_and_no_more(tmp_path, monkeypatch):
+def test_from_a_cold_cache_the_next_b_arm_and_the_proposals_are_asked_for(tmp_path, monkeypatch):
     def fadvise(descriptor, start, size, _):
-        advised.append((os.fstat(descriptor).st_ino, size))
+        advised[os.fstat(descriptor).st_ino, current_thread() is main_thread()] += size
 
-    source, advised = plain([[]] * 20, noiseless=True), []
+    source, advised = plain([lae(), *[[]] * 19], noiseless=True), Counter()
     paths = [write_plain(tmp_path, source, CoaddKey("healpix", n, "main", "dark")) for n in (1, 2)]
     monkeypatch.setattr(os, "posix_fadvise", fadvise)
+    monkeypatch.setattr(cache, "_is_cached", lambda *_: False)
     afterburner.main(["--healpix", "all", "--specprod", tmp_path])
-    ahead = sum(size for inode, size in advised if inode == paths[1].stat().st_ino)
-    assert ahead == pytest.approx(20 * 2751 * 12, abs=3 * 2880)
+    second, b_arm, row = paths[1].stat().st_ino, 20 * 2751 * 12, (2751 + 2326 + 2881) * 4
+    assert advised[second, False] == pytest.approx(b_arm, abs=3 * 2880)
+    assert 3 * row <= advised[second, True] - advised[second, False] <= (3 + 11) * row
     advised.clear()
     afterburner.main(["--healpix", "all", "--specprod", tmp_path])
     assert not advised

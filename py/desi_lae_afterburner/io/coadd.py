@@ -15,6 +15,7 @@ from ..datamodel.columns import column_names
 from ..errors import LaeError, blaming
 from ..grid import ARMS, NDIAG, check_grid
 from ..spectra import Pixels, arms_within
+from .cache import advise
 from .fits import Cards, FitsFile
 from .fits_headers import Hdu
 
@@ -37,7 +38,7 @@ _GROUPING_CARDS = {
 _PIXEL_PARTS = ("FLUX", "IVAR", "MASK")
 _PARTS = ("WAVELENGTH", *_PIXEL_PARTS, "RESOLUTION")
 _UNSIGNED = 2**31  # FITS stores an unsigned integer less this.
-_ADVICE_BYTES = 1 << 21  # Linux reads ahead no more than a few MB for one piece of advice.
+_MOST_AHEAD = 1 << 25  # Bytes of one image, about 3,000 rows: a node's ranks share its cache.
 
 
 class Coadd(FitsFile):
@@ -103,14 +104,11 @@ class Coadd(FitsFile):
         return self._read(f"{arm}_RESOLUTION", rows) if f"{arm}_RESOLUTION" in self else None
 
     def prefetch(self, rows: np.ndarray, resolution: bool = False) -> None:
-        runs = _runs(rows)
-        for part in ["RESOLUTION"] if resolution else _PIXEL_PARTS:
-            for name in self._direct.intersection(f"{arm}_{part}" for arm in self.arms):
-                hdu = self.hdu(name)
-                row_bytes = 4 * math.prod(hdu.shape[1:])
-                for start, stop, first in runs:
-                    at = hdu.data_start + first * row_bytes
-                    _advise(self, at, at + (stop - start) * row_bytes)
+        runs, parts = _runs(rows), ["RESOLUTION"] if resolution else _PIXEL_PARTS
+        for name in (f"{arm}_{part}" for arm in self.arms for part in parts):
+            if runs and name in self._direct:
+                at, size = self.hdu(name).data_start, 4 * math.prod(self.hdu(name).shape[1:])
+                advise(self.descriptor, [(at + n * size, (b - a) * size) for a, b, n in runs])
 
     def _check_arm(self, arm: str) -> None:
         nrows, size = len(self.fibermap), ARMS[arm].size
@@ -155,19 +153,18 @@ class Coadd(FitsFile):
 
 
 def read_ahead(path: Path, start: int, stop: int) -> None:
-    """Have the system fetch the arms that hold pixels ``start:stop`` of a coadd's every row."""
+    """:func:`fetch_span` for a coadd that is not open yet."""
     with suppress(LaeError), FitsFile(path) as file:  # Its own job will say what is wrong.
-        for arm in arms_within(_arms_of(file), start, stop):
-            for name in (f"{arm}_{part}" for part in _PIXEL_PARTS):
-                if name in file:
-                    _advise(file, file.hdu(name).data_start, file.hdu(name).end)
+        fetch_span(file, start, stop)
 
 
-def _advise(file: FitsFile, start: int, stop: int) -> None:
-    with suppress(AttributeError, OSError):  # macOS takes no advice.
-        for at in range(start, stop, _ADVICE_BYTES):
-            size = min(_ADVICE_BYTES, stop - at)
-            os.posix_fadvise(file.descriptor, at, size, os.POSIX_FADV_WILLNEED)
+def fetch_span(coadd: FitsFile, start: int, stop: int) -> None:
+    """Have the system begin to read the arms that hold pixels ``start:stop`` of every row."""
+    names = (
+        f"{a}_{part}" for a in arms_within(_arms_of(coadd), start, stop) for part in _PIXEL_PARTS
+    )
+    hdus = [coadd.hdu(name) for name in names if name in coadd]
+    advise(coadd.descriptor, [(h.data_start, min(h.end - h.data_start, _MOST_AHEAD)) for h in hdus])
 
 
 def _arms_of(file: FitsFile) -> tuple[str, ...]:

@@ -9,8 +9,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,29 +24,17 @@ _WORD = 0xFFFFFFFF
 _PUNCTUATION = frozenset(b":;<=>?@[\\]^_`")
 
 
-@dataclass
 class Hdu:
     """One header, and where it and its data lie in the file."""
 
-    start: int
-    raw: bytes  #: The header with its padding.
-
-    @property
-    def data_start(self) -> int:
-        return self.start + len(self.raw)
-
-    @cached_property
-    def end(self) -> int:
-        cells = math.prod(self.shape) + self.get("PCOUNT", 0) if self.shape else 0
-        size = abs(self.get("BITPIX")) // 8 * cells
-        if size < 0:
-            raise ValueError("a header gives a negative size")
-        return self.data_start + size + -size % BLOCK
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        """Slowest axis first, as in NumPy. A table's is its rows and their bytes."""
-        return tuple(int(self.get(f"NAXIS{n}")) for n in range(self.get("NAXIS"), 0, -1))
+    def __init__(self, start: int, raw: bytes) -> None:
+        self.start, self.raw, self.data_start = start, raw, start + len(raw)  # With its padding.
+        axes = [self.get(f"NAXIS{n}") for n in range(self.get("NAXIS", 0), 0, -1)]
+        #: Slowest axis first, as in NumPy. A table's is its rows and their bytes.
+        self.shape: tuple[int, ...] = tuple(axes)
+        cells = math.prod(axes) + self.get("PCOUNT", 0) if axes else 0
+        size = abs(self.get("BITPIX", 0)) // 8 * cells
+        self.end: int = self.data_start + size + -size % BLOCK
 
     @property
     def is_image(self) -> bool:
@@ -59,7 +46,7 @@ class Hdu:
 
     def get(self, keyword: str, default: Any = None) -> Any:
         """The value of one keyword, if it fits on one card."""
-        start = f"{keyword:8}= ".encode()
+        start = _card_start(keyword)
         at = self.raw.find(start)
         while at > 0 and at % CARD:
             at = self.raw.find(start, at + 1)
@@ -83,9 +70,10 @@ def find_hdus(descriptor: int, size: int) -> list[Hdu]:
     hdus: list[Hdu] = []
     at = 0
     while at < size:
-        hdus.append(Hdu(at, _read_header(descriptor, at)))
         try:
-            at = hdus[-1].end
+            hdus.append(Hdu(at, _read_header(descriptor, at)))
+            if not isinstance(at := hdus[-1].end, int) or at < hdus[-1].data_start:
+                raise TypeError
         except TypeError:
             raise ValueError("a header does not give its data's size") from None
     if at != size:
@@ -97,16 +85,21 @@ def _read_header(descriptor: int, start: int) -> bytes:
     raw = os.pread(descriptor, _BLOCKS_A_READ * BLOCK, start)
     if not raw.startswith(b"XTENSION= " if start else b"SIMPLE  = "):
         raise ValueError(f"no header at byte {start}")
-    at = raw.find(_END)
+    at = raw.find(_END[:8])
     while at % CARD:
         if at < 0:
             more = os.pread(descriptor, len(raw), start + len(raw))
             if not more or len(raw) > _MOST_HEADER_BYTES:
                 raise ValueError("a header has no end")
             raw += more
-        at = raw.find(_END, at + 1)
+        at = raw.find(_END[:8], at + 1)
     length = (at // BLOCK + 1) * BLOCK
     return raw[:length].ljust(length)
+
+
+@cache
+def _card_start(keyword: str) -> bytes:
+    return f"{keyword:8}= ".encode()
 
 
 @lru_cache(maxsize=4096)  # Most cards are the same in every file.

@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ..errors import LaeError
 
 GROUPINGS = ("healpix", "uniqpix", "tile")
 TOP_FOLDERS = {"healpix": "healpix", "uniqpix": "spectra", "tile": "tiles/cumulative"}
-PIXELS_PER_FOLDER = 100
+_PIXELS_PER_FOLDER = 100
 
 
 @dataclass(frozen=True, order=True)
@@ -52,7 +53,8 @@ class Production:
 
     def coadd(self, key: CoaddKey) -> Path:
         """A key's coadd, whether or not it exists."""
-        return plain_or_gzipped(self.root / _place(key))
+        place = _layout(key.grouping).format(**vars(key), group=key.number // _PIXELS_PER_FOLDER)
+        return plain_or_gzipped(self.root / place)
 
     def catalog(self, coadd: Path) -> Path:
         """Where a coadd's LAE catalog belongs."""
@@ -78,20 +80,24 @@ class Production:
         return list_tiles(self, [tile], nights=night and [night]).keys  # type: ignore[arg-type]
 
 
-def _place(key: CoaddKey) -> Path:
-    """A coadd's path within any production."""
+@cache
+def _layout(grouping: str) -> str:
+    """A coadd's path within any production, as a format string.
+
+    findfile is asked once, with marker values: its 0.3 ms a call adds up over 30,000 pixels.
+    """
+    if grouping == "uniqpix":  # The released findfile does not know them.
+        return "spectra/{survey}/{program}/{group}/{number}/coadd-{survey}-{program}-{number}.fits"
     from desispec.io import findfile
 
-    if key.grouping == "uniqpix":  # The released findfile does not know them.
-        folder = (key.survey, key.program, str(key.number // PIXELS_PER_FOLDER), str(key.number))
-        name = f"coadd-{key.survey}-{key.program}-{key.number}.fits"
-        return Path(TOP_FOLDERS["uniqpix"], *folder, name)
-    if key.grouping == "healpix":
-        where = {"healpix": key.number, "survey": key.survey, "faprogram": key.program}
-    else:
-        where = {"tile": key.number, "night": key.night, "spectrograph": key.petal}
-    # Given the real root, findfile would refuse a gzipped coadd, or move to a read-only mount.
-    return Path(findfile("coadd", specprod_dir=os.devnull, **where)).relative_to(os.devnull)
+    markers = {"number": 12345, "group": 123, "night": 20770707, "petal": 9}
+    where: dict[str, object] = {"healpix": 12345, "survey": "{survey}", "faprogram": "{program}"}
+    if grouping == "tile":
+        where = {"tile": 12345, "night": markers["night"], "spectrograph": markers["petal"]}
+    layout = os.path.relpath(findfile("coadd", specprod_dir=os.devnull, **where), os.devnull)
+    for name, marker in markers.items():
+        layout = layout.replace(str(marker), f"{{{name}}}")
+    return layout
 
 
 def sibling(coadd: Path, prefix: str) -> Path:

@@ -15,7 +15,7 @@ from .. import targets
 from ..errors import LaeError
 from ..io.atomic import sweep
 from ..io.catalog import NO_FILE, Provenance, model_cards, sound_provenance, write_catalog
-from ..io.coadd import Coadd, read_ahead
+from ..io.coadd import Coadd, fetch_span, read_ahead
 from ..io.fits import Cards
 from ..io.known_redshifts import KnownRedshifts
 from ..io.outputs import Kind, check_output
@@ -130,6 +130,7 @@ def _reading_ahead(job: Job | None, settings: Settings) -> Iterator[None]:
 
 def _make_catalog(job: Job, settings: Settings) -> Outcome:
     with Coadd(job.coadd) as coadd:
+        fetch_span(coadd, *settings.scanned)
         if absent := coadd.absent():
             get_logger().warning("%s: going on without %s", job.coadd, ", ".join(absent))
         redrock, redrock_identity = read_redrock(job.redrock) if job.redrock else (None, NO_FILE)
