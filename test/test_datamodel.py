@@ -1,61 +1,29 @@
 """Every file that we write is valid FITS, and is what its data-model page says."""
 
-import re
 import shutil
 
-import fitsio
 import numpy as np
 import pytest
 from astropy import units
 from astropy.io import fits
 from astropy.table import Table
 
+from datamodel.descriptions import FILES
+from datamodel.pages import FOLDER, page, without_examples
+from datamodel.samples import write_samples
 from desi_lae_afterburner import LaeWarn
-from desi_lae_afterburner.datamodel import catalog, composite, merged, truth, validation
 from desi_lae_afterburner.datamodel.catalog import CATALOG, WARNING_MEANINGS
-from desi_lae_afterburner.datamodel.columns import dtype_of
-from desi_lae_afterburner.scripts import zcatalog
-from desi_lae_afterburner.simulate.production import FIRST_TARGETID
-from helpers import ROOT, run
-
-TABLES = vars(catalog) | vars(merged) | vars(composite) | vars(validation) | vars(truth)
-PAGES = ROOT / "doc" / "datamodel"
+from helpers import run
 
 
 @pytest.fixture(scope="module")
-def written(searched, composite, validation, tmp_path_factory):
+def written(tmp_path_factory):
     """One file of each type, by the name of its page."""
-    folder = tmp_path_factory.mktemp("written")
-    rows = Table(
-        {"TARGETID": FIRST_TARGETID + np.arange(9), "HEALPIX": [10000] * 9, "Z": np.ones(9)},
-        meta={"EXTNAME": "ZCATALOG"},
-    )
-    rows.write(source := folder / "zpix-main-dark.fits")
-    for name, options in (("merged", []), ("joined", ["--join"])):
-        zcatalog.main(
-            [
-                "--specprod",
-                searched,
-                "--zcatalog",
-                source,
-                "--output",
-                folder / f"{name}.fits",
-                *options,
-            ]
-        )
-    return {
-        "catalog": next(searched.rglob("lae-*.fits")),
-        "merged": folder / "merged.fits",
-        "joined": folder / "joined.fits",
-        "composite": composite,
-        "template": composite.with_name("template.fits"),
-        "validation": validation,
-        "truth": searched / "truth.fits",
-    }
+    return write_samples(tmp_path_factory.mktemp("written"))
 
 
 @pytest.mark.skipif(not shutil.which("fitsverify"), reason="needs fitsverify")
-def test_every_file_passes_fitsverify(written, searched):
+def test_every_file_passes_fitsverify(written):
     for path in [*written.values(), *written["catalog"].parent.iterdir()]:
         assert "0 warning(s) and 0 error(s)" in (report := run(["fitsverify", path]).stdout), report
 
@@ -73,33 +41,20 @@ def test_every_table_opens_in_astropy_without_a_warning(written):
                 assert column.dtype.kind != "S" or not np.ma.is_masked(column)
 
 
-@pytest.mark.parametrize("page", sorted(PAGES.glob("*.rst")), ids=lambda page: page.stem)
-def test_a_page_lists_the_files_hdus_columns_and_keywords(written, page):
-    text = page.read_text()
-    sections = dict(re.findall(r"^EXTNAME = (\w+)\n(.*?)(?=^EXTNAME = |\Z)", text, re.M | re.S))
-    with fits.open(written[page.stem]) as hdus:
-        assert list(sections) == [hdu.name for hdu in hdus[1:]]
-        for hdu in hdus[1:]:
-            if isinstance(hdu, fits.BinTableHDU):
-                (table,) = re.findall(r"lae-columns:: (\w+)", sections[hdu.name])
-                columns, data = TABLES[table], fitsio.read(written[page.stem], hdu.name)
-                inherited = 3 if hdu.name == "ZCATALOG" else 0
-                written_types = data.dtype.newbyteorder("=").descr[inherited:]
-                assert written_types == dtype_of(columns).descr
-                for n, column in enumerate(columns, 1 + inherited):
-                    assert hdu.header.comments[f"TTYPE{n}"] == column.comment
-                    assert (
-                        hdu.header.get(f"TUNIT{n}", "") == column.unit or page.stem == "composite"
-                    )
-        plumbing = r"SIMPLE|EXTEND|XTENSION|BITPIX|NAXIS|[PG]COUNT|T[A-Z]+\d+$|TFIELDS"
-        plumbing += "|EXTNAME|DEP|LONGSTRN|CHECKSUM|DATASUM|LAEFMT"
-        keywords = {
-            key for hdu in hdus for key in hdu.header if key and not re.match(plumbing, key)
-        }
-    documented = set(
-        re.findall(r"``([A-Z0-9]+)``", text + (PAGES.parent / "datamodel.rst").read_text())
-    )
-    assert keywords <= documented
+@pytest.mark.parametrize("name", sorted({*FILES, *(path.stem for path in FOLDER.glob("*.rst"))}))
+def test_the_committed_page_is_current(written, name):
+    committed = (FOLDER / f"{name}.rst").read_text()
+    current = page(FILES[name], written[name], hidden=str(written["merged"].parent))
+    assert without_examples(committed) == without_examples(current), "run make datamodel"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("float32", "float64"), ("Unique", "Any"), ("MINPROB", "MAXPROB"), ("deg", "rad")],
+)
+def test_a_stale_page_is_noticed(old, new):
+    text = (FOLDER / "catalog.rst").read_text()
+    assert without_examples(text.replace(old, new, 1)) != without_examples(text)
 
 
 def test_an_ivar_has_the_inverse_square_of_its_columns_unit():

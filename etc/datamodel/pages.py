@@ -26,6 +26,7 @@ _STRUCTURAL = re.compile(
     r"SIMPLE|EXTEND|XTENSION|BITPIX|NAXIS|[PG]COUNT|TFIELDS|EXTNAME|COMMENT|HISTORY|"
     r"|(T(TYPE|FORM|UNIT|COMM|DIM|NULL)|DEP(NAM|VER))\d+"
 )
+_AS_WIDE_AS_NEEDED = {"COADD_FILE"}
 _OPTIONAL = " [1]_"
 
 Row = Sequence[str]
@@ -101,6 +102,7 @@ def _data(header: fits.Header) -> list[str]:
     for n in range(1, header["TFIELDS"] + 1):
         name, form = header[f"TTYPE{n}"], header[f"TFORM{n}"]
         kind = _COLUMN_TYPES[form[-1]] + (f"[{form[:-1]}]" if form[:-1] else "")
+        kind = "char[*]" if name in _AS_WIDE_AS_NEEDED else kind
         column = _columns().get((name, header.comments[f"TTYPE{n}"]))
         if not column and header["EXTNAME"] != "ZCATALOG":
             raise KeyError(f"{header['EXTNAME']}: {name} is not as datamodel/ defines it")
