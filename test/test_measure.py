@@ -16,6 +16,7 @@ from desi_lae_afterburner.measure.lya import MEASUREMENT
 from desi_lae_afterburner.measure.measure import EXPECTED
 from desi_lae_afterburner.measure.window import cut_window, unit_peak
 from desi_lae_afterburner.pipeline import search, search_unnamed
+from desi_lae_afterburner.simulate.conditions import FLAWLESS
 from desi_lae_afterburner.simulate.sample import simulate
 from helpers import C_KMS, LSF, LYA, WAVES, gaussian, lae, plain
 
@@ -193,7 +194,7 @@ def test_a_line_has_a_luminosity_though_a_trough_cancels_its_box_flux():
 
 
 def test_a_quasars_fit_follows_its_broad_line_and_not_an_absorber(model):
-    sample = simulate(np.random.default_rng(1), ["qso"] * 500, flawless=True)
+    sample = simulate(np.random.default_rng(1), ["qso"] * 500, conditions=FLAWLESS)
     catalog = search_unnamed(sample.source, 500, model)
     quasars = catalog[catalog["LAE_CLASS"] == "QSO"]
     assert len(quasars) > 350 and np.mean(quasars["LYA_SIGMA"] > 400) > 0.97

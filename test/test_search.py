@@ -12,7 +12,9 @@ from desi_lae_afterburner.model.format1 import SPEC
 from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.search import cutouts, gate
 from desi_lae_afterburner.search.continuum import continuum_of
-from desi_lae_afterburner.simulate.sample import MIXES, draw_kinds, simulate
+from desi_lae_afterburner.simulate.conditions import FLAWLESS
+from desi_lae_afterburner.simulate.mixes import MIXES, draw_kinds
+from desi_lae_afterburner.simulate.sample import simulate
 from desi_lae_afterburner.spectra import ArraySource, read_all, read_span
 from helpers import C_KMS, LYA, WAVES, assert_same, lae, oii_galaxy, plain
 
@@ -43,7 +45,7 @@ def test_clear_simulated_laes_are_found_at_their_redshifts(rich, model):
     ["cosmic", "artefact", "star", "galaxy", "oii", "agn_lowz", "qso_lowz", "qso_highz", "elg"],
 )
 def test_false_lines_are_kept_out_of_class_lae(kind, model):
-    catalog = search(simulate(np.random.default_rng(5), [kind] * 400, flawless=True).source, model)
+    catalog = search(simulate(np.random.default_rng(5), [kind] * 400, conditions=FLAWLESS).source, model)
     assert np.sum(catalog["LAE_CLASS"] == "LAE") <= 3
 
 

@@ -11,6 +11,7 @@ from desi_lae_afterburner.pipeline import search_unnamed
 from desi_lae_afterburner.scripts import simulate as simulate_script
 from desi_lae_afterburner.scripts import train, validate
 from desi_lae_afterburner.simulate import sources
+from desi_lae_afterburner.simulate.conditions import FLAWLESS
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
 from desi_lae_afterburner.simulate.sample import simulate
 from desi_lae_afterburner.spectra import read_all
@@ -27,7 +28,7 @@ def test_the_shipped_model_is_small_and_made_by_the_default_recipe(model):
 
 
 def test_simulated_noise_matches_its_ivar_and_lines_their_truth():
-    sample = simulate(np.random.default_rng(1), ["lae"] * 300, flawless=True)
+    sample = simulate(np.random.default_rng(1), ["lae"] * 300, conditions=FLAWLESS)
     block, truth = read_all(sample.source, np.arange(300)), sample.truth
     assert np.median(
         np.std(np.diff(block.flux) * np.sqrt(block.ivar[:, 1:] / 2), axis=1)

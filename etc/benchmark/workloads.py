@@ -12,7 +12,7 @@ import numpy as np
 
 from desi_lae_afterburner.io.production import Production, sibling
 from desi_lae_afterburner.simulate.production import mock_units, write_production
-from desi_lae_afterburner.simulate.sample import MIXES
+from desi_lae_afterburner.simulate.mixes import MIXES
 
 _PREFIXES = ("coadd", "redrock")
 

@@ -34,8 +34,8 @@ class Arm:
 
 
 CAMERAS = {"B": Arm(0, NBLUE), "R": Arm(2700, 2326), "Z": Arm(4900, 2881)}
-#: BRZ is what ``desispec.coaddition.coadd_cameras`` makes of the three cameras.
-ARMS = {**CAMERAS, "BRZ": Arm(0, NPIX)}
+#: The others are what ``desispec.coaddition.coadd_cameras`` makes of two or three cameras.
+ARMS = {**CAMERAS, "BR": Arm(0, 5026), "RZ": Arm(2700, 5081), "BRZ": Arm(0, NPIX)}
 
 
 def pixel_of(wave: np.ndarray) -> np.ndarray:

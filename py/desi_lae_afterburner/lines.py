@@ -37,8 +37,11 @@ CENTRE = {
     "HALPHA": HALPHA,
 }
 
-#: Night-sky emission in the B arm.
+#: Night-sky emission in the B arm. The line at 5199 Å is the stronger of nitrogen's doublet.
+NI_SKY = (5199.3, 5201.7)
 SKY_LINES = (4047.5, 4359.6, 5199.3, 5462.4, 5578.9)
+#: The middles of the air's absorption bands: oxygen's B and A, and water's.
+TELLURIC_BANDS = (6885.0, 7230.0, 7620.0, 8220.0, 9380.0)
 
 
 def forest_depth(wave: Any) -> Any:

@@ -2,9 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from .common import Options, as_strings, at_least, new_parser
+from ..scope import DEFAULT_SCOPE
+from .common import Options, add_scope, as_strings, at_least, new_parser, scope_of
 
 
 def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
@@ -20,8 +22,15 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument(
         "--mix",
         choices=["rich", "reference"],
-        default="rich",
-        help="20%% LAEs (the default), or the 1%% for which LAE_PROB is calibrated",
+        help="rich: 20%% LAEs. reference: the sample for which LAE_PROB is calibrated, at "
+        "--lae-share and --zrange (default: reference if either is given, else rich)",
+    )
+    add_scope(parser)
+    parser.add_argument(
+        "--exptime",
+        type=at_least(1),
+        metavar="SECONDS",
+        help="of every spectrum (default: a wide spread around 1000)",
     )
     parser.add_argument("--grouping", choices=["healpix", "uniqpix", "tile"], default="healpix")
     parser.add_argument("--survey", default="main", type=str.lower)
@@ -35,10 +44,15 @@ def main(args: Options = None) -> int:
         args = parse(args)
     from desiutil.log import get_logger
 
-    from ..simulate.production import mock_units, write_production
-    from ..simulate.sample import MIXES
+    from ..simulate.conditions import NATURAL
+    from ..simulate.mixes import MIXES, mix_for
+    from ..simulate.production import MockSky, mock_units, write_production
 
     units = mock_units(args.grouping, args.pixels, args.survey, args.program)
-    write_production(args.outdir, units, args.rows, MIXES[args.mix], args.seed)
+    scope = scope_of(args)
+    rich = args.mix == "rich" or not args.mix and scope == DEFAULT_SCOPE
+    conditions = replace(NATURAL, exposure_s=args.exptime)
+    sky = MockSky(MIXES["rich"] if rich else mix_for(scope), scope, conditions)
+    write_production(args.outdir, units, args.rows, sky, args.seed)
     get_logger().info("Wrote %d mock spectra to %s", args.pixels * args.rows, args.outdir)
     return 0

@@ -5,11 +5,20 @@ With --backgrounds, --labels or --model, it fine-tunes instead, which takes minu
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..train.recipe import FINE_TUNING, Recipe
-from .common import Options, add_labels, add_model, add_specprod, as_strings, at_least, new_parser
+from .common import (
+    Options,
+    add_labels,
+    add_model,
+    add_scope,
+    add_specprod,
+    as_strings,
+    at_least,
+    new_parser,
+    scope_of,
+)
 
 
 def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
@@ -26,6 +35,7 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     add_labels(parser)
     add_specprod(parser, "in place of --backgrounds: ")
     add_model(parser, "the model to fine-tune")
+    add_scope(parser)
     parser.add_argument(
         "--from-scratch", action="store_true", help="train anew, even with backgrounds"
     )
@@ -40,7 +50,7 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     parser.add_argument(
         "--spectra",
         type=at_least(1000),
-        help=f"to simulate, at 5 kB each {defaults(Recipe.spectra, FINE_TUNING.spectra)}",
+        help=f"to simulate {defaults(Recipe.spectra, FINE_TUNING.spectra)}",
     )
     parser.add_argument(
         "--epochs", type=at_least(1), help=defaults(Recipe.epochs, FINE_TUNING.epochs)
@@ -69,31 +79,21 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
 def main(args: Options = None) -> int:
     if not isinstance(args, argparse.Namespace):
         args = parse(args)
-    import numpy as np
-    from desiutil.log import get_logger
+    from ..train.command import Request, make_model
 
-    from ..inject.selection import find_coadds, read_backgrounds
-    from ..io.model import load_model, save_model
-    from ..io.outputs import Kind, check_output
-    from ..model.model import torch_threads
-    from ..train.training import train
-    from ..train.tune import require_optuna
-
-    if args.tune:
-        require_optuna()
-    coadds = find_coadds(args.backgrounds or [], args.specprod, bool(args.labels))
-    check_output(args.output, Kind.MODEL, [args.model, *coadds, *args.labels])
-    rng = np.random.default_rng(args.seed)
-    backgrounds = (
-        read_backgrounds(rng, coadds, args.labels, args.max_backgrounds) if coadds else None
+    make_model(
+        Request(
+            output=args.output,
+            backgrounds=args.backgrounds or [],
+            labels=args.labels,
+            specprod=args.specprod,
+            model=args.model,
+            from_scratch=args.from_scratch,
+            max_backgrounds=args.max_backgrounds,
+            scope=scope_of(args),
+            settings={name: getattr(args, name) for name in ("seed", "spectra", "epochs")},
+            trials=args.tune,
+            workers=args.mp,
+        )
     )
-    base = load_model(args.model) if (args.model or coadds) and not args.from_scratch else None
-    chosen = {name: getattr(args, name) for name in ("seed", "spectra", "epochs")}
-    recipe = replace(
-        FINE_TUNING if base else Recipe(), **{k: v for k, v in chosen.items() if v is not None}
-    )
-    with torch_threads(1):  # More are no faster on networks this small.
-        model = train(recipe, base, backgrounds, args.tune, args.mp)
-    save_model(args.output, model)
-    get_logger().info("Wrote %s", args.output)
     return 0

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..grid import NBLUE, WAVE_MIN, wave_of
+from ..grid import WAVE_MIN, wave_of
 from ..model.model import Inputs, Plan
 from ..model.networks import Output
 from ..model.odds import label_boosts, probabilities
 from ..model.spec import LYA_LABELS
-from ..spectra import Block, Source, in_chunks, read_all, read_blue, read_span
+from ..spectra import Block, Source, in_chunks, read_all, read_span
 from .cutouts import finder_inputs, identifier_inputs
 from .filters import width_pix
 from .gate import find_peaks
@@ -78,7 +78,7 @@ def scan(
     spec, (start, stop) = plan.spec, plan.spec.span
     peaks, inputs, too_low, cells = [], [], [], []
     for chunk in in_chunks(rows, _SCAN_PIXELS // (stop - start)):
-        block = read_blue(source, chunk) if stop <= NBLUE else read_span(source, chunk, start, stop)
+        block = read_span(source, chunk, start, stop)
         gated = find_peaks(block, spec, plan.waves, plan.thresholds.gate_snr)
         found, low = gated.peaks, gated.peaks["too_low"]
         found["row"] = chunk[found["row"]]

@@ -54,6 +54,21 @@ def galaxy(rng: Generator, z: float, young: float, sigma_kms: float) -> np.ndarr
     return young * hot + (1 - young) * old
 
 
+def invented(rng: Generator) -> np.ndarray:
+    """No object in particular: a slope with waves, steps and absorption lines anywhere."""
+    shape = np.zeros(NPIX, np.float32)
+    for length, most in ((1024, 1.0), (256, 0.5), (64, 0.25), (16, 0.1), (4, 0.05)):
+        shape += chance(rng, 0.5) * most * rng.random() * field(rng, length)
+    spectrum = power_law(uniform(rng, -4, 4)) * np.exp(shape)
+    for _ in range(rng.poisson(1)):
+        edge = log_uniform(rng, WAVE[0], WAVE[-1])
+        spectrum *= _step(edge, log_uniform(rng, 1, 100), log_uniform(rng, 0.2, 3))
+    count = int(log_uniform(rng, 1, 150))
+    waves = WAVE[0] * (WAVE[-1] / WAVE[0]) ** rng.random(count)
+    sigma_kms = log_uniform(rng, 40, min(20_000 / count, 2500))
+    return spectrum * troughs(waves, sigma_kms, log_uniform(rng, 0.1, 2) * rng.random(count))
+
+
 def _photosphere(rng: Generator, z: float, temperature: float, sigma_kms: float) -> np.ndarray:
     rest = WAVE / np.float32(1 + z)
     spectrum = (4500 / rest) ** 5 / np.expm1(_SECOND_RADIATION_CONSTANT / temperature / rest)
@@ -74,7 +89,7 @@ def _photosphere(rng: Generator, z: float, temperature: float, sigma_kms: float)
 
 
 def _step(wave: float, width: float, blue_level: float) -> np.ndarray:
-    return blue_level + (1 - blue_level) * 0.5 * (1 + np.tanh((WAVE - wave) / width))
+    return blue_level + (1 - blue_level) * 0.5 * (1 + np.tanh((WAVE - float(wave)) / width))
 
 
 def _bands(rng: Generator, heads: tuple[int, ...], direction: int, depth: float) -> np.ndarray:

@@ -4,21 +4,53 @@ import numpy as np
 from numpy.random import Generator
 
 from ..grid import NPIX, STEP, WAVE_MIN
-from ..lines import C_KMS, FWHM_PER_SIGMA, LYA
-from .shapes import WAVE, chance, field, gaussians, log_uniform, scatter, troughs, uniform
+from ..lines import C_KMS, LYA, forest_depth
+from .emitter import BLUE
+from .shapes import WAVE, chance, field, log_uniform, scatter, troughs, uniform
 
 _VELOCITY_STEP = 15.0
 _VELOCITY = np.arange(-2400, 2401, _VELOCITY_STEP)
 _LYB, _LYMAN_LIMIT = 1025.72, 911.75
-_MEAN_DEPTH = (0.00554 * (WAVE / LYA) ** 3.182).astype(np.float32)
+_REIONISED = 7900.0  # Å, or z = 5.5: beyond it, the forest darkens faster than its usual law.
+_MEAN_DEPTH = (forest_depth(WAVE) * np.maximum(WAVE / _REIONISED, 1) ** 6).astype(np.float32)
 
 
 def galaxy_line(rng: Generator, wave: float) -> np.ndarray:
     """A galaxy's line of unit flux with its red peak at ``wave``: single, skewed or double."""
     fwhm = min(max(270 * scatter(rng, 0.2), 80), 750)
-    if chance(rng, 0.07):
-        return gaussians([wave], fwhm / FWHM_PER_SIGMA, 1)
-    skew = uniform(rng, -0.1, 0.1) if chance(rng, 0.12) else uniform(rng, 0.05, 0.65)
+    draw = rng.random()
+    if draw < 0.07:
+        profile = np.exp2(-((2 * _VELOCITY / fwhm) ** 2))
+    else:
+        profile = _any_peaks(rng) if draw < 0.2 else _outflow(rng, fwhm)
+    return _onto_grid(profile * _transmission(rng, wave, fwhm), wave)
+
+
+def _any_peaks(rng: Generator) -> np.ndarray:
+    """Two or three peaks that follow no rule: as close as a leaker's, or far apart."""
+    apart = log_uniform(rng, 170, 1400)
+    widest = min(max(0.7 * apart, 130), 500)
+    fwhm, blue = log_uniform(rng, max(widest / 3, 70), widest), log_uniform(rng, 0.2, 2)
+    profile = _peak(rng, _VELOCITY, fwhm, uniform(rng, -0.1, 0.4))
+    other = fwhm * log_uniform(rng, 0.6, 1.6)
+    profile += blue * _peak(rng, -_VELOCITY - apart, other, uniform(rng, -0.1, 0.4))
+    if chance(rng, 0.15):
+        profile += uniform(rng, 0.2, 1) * _peak(rng, _VELOCITY + apart / 2, fwhm * 0.7, 0)
+    return profile
+
+
+def _transmission(rng: Generator, wave: float, fwhm: float) -> np.ndarray | float:
+    """What the intergalactic gas takes from the blue side, beyond its usual toll in BLUE."""
+    if wave < BLUE[1]:
+        return 1.0
+    depth = (_MEAN_DEPTH[int((wave - WAVE_MIN) / STEP)] - 0.3) * log_uniform(rng, 0.5, 3)
+    edge = (_VELOCITY + fwhm * uniform(rng, 0.15, 0.9)) / uniform(rng, 20, 70)
+    return np.exp(-depth * (1 - np.tanh(edge)) / 2)
+
+
+def _outflow(rng: Generator, fwhm: float) -> np.ndarray:
+    """The usual line: a red tail, and often a weaker blue peak."""
+    skew = uniform(rng, -0.15, 0.1) if chance(rng, 0.12) else uniform(rng, 0.05, 0.65)
     profile = _peak(rng, _VELOCITY, fwhm, skew)
     if chance(rng, 0.55):
         apart = min(max(uniform(rng, 0.9, 2.4) * fwhm, 150), 900)
@@ -33,7 +65,7 @@ def galaxy_line(rng: Generator, wave: float) -> np.ndarray:
         profile += uniform(rng, 0.01, 0.1) * wings
     if chance(rng, 0.35):  # Clumpy gas.
         profile *= np.exp(uniform(rng, 0.03, 0.2) * field(rng, 4, len(profile)))
-    return _onto_grid(profile, wave)
+    return profile
 
 
 def _peak(rng: Generator, velocity: np.ndarray, fwhm: float, skew: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Mock productions on disk, laid out as DESI's are."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,30 +15,41 @@ from ..errors import LaeError
 from ..grid import ARMS, NDIAG, WAVE
 from ..io.atomic import check_writable, write_atomically
 from ..io.fits import TableHdu, new_fits, write_tables
-from ..io.production import Production, Unit, sibling
+from ..io.production import CoaddKey, Production, sibling
+from ..scope import Scope
 from ..spectra import ArraySource, in_chunks
 from . import tables
-from .sample import Sample, draw_kinds, simulate
+from .conditions import Conditions
+from .mixes import draw_kinds
+from .sample import Sample, simulate
 
 FIRST_TARGETID = 39627000000000001  # Odd, and above 2**53: a float would round it.
 _NSIDE = 64
 
 
+@dataclass(frozen=True)
+class MockSky:
+    """What a mock production observes, and how."""
+
+    mix: Mapping[str, float]
+    scope: Scope
+    conditions: Conditions
+
+
 def mock_units(
     grouping: str, count: int, survey: str = "main", program: str = "dark"
-) -> list[Unit]:
+) -> list[CoaddKey]:
     """``count`` pixels, or petals of tiles."""
     if grouping == "tile":
         return [
-            Unit("tile", 1000 + n // 10, survey, program, 20220101, n % 10) for n in range(count)
+            CoaddKey("tile", 1000 + n // 10, survey, program, 20220101, n % 10)
+            for n in range(count)
         ]
     first = 10000 + (4 * _NSIDE**2 if grouping == "uniqpix" else 0)
-    return [Unit(grouping, first + n, survey, program) for n in range(count)]
+    return [CoaddKey(grouping, first + n, survey, program) for n in range(count)]
 
 
-def write_production(
-    root: Path, units: list[Unit], rows: int, mix: Mapping[str, float], seed: int
-) -> None:
+def write_production(root: Path, units: list[CoaddKey], rows: int, sky: MockSky, seed: int) -> None:
     """Write ``rows`` spectra for each unit, and ``truth.fits``, into a new or empty folder."""
     check_writable(root / "truth.fits")
     if any(root.iterdir()):
@@ -45,7 +57,7 @@ def write_production(
     truths = []
     for n, unit in enumerate(units):
         rng = np.random.default_rng([seed, n])
-        sample = simulate(rng, draw_kinds(rng, mix, rows))
+        sample = simulate(rng, draw_kinds(rng, sky.mix, rows), sky.scope, sky.conditions)
         truth = empty_table(MOCK_TRUTH, rows)
         truth["TARGETID"] = FIRST_TARGETID + n * rows + np.arange(rows)
         copy_columns(truth, slice(None), sample.truth)
@@ -54,7 +66,7 @@ def write_production(
     write_tables(root / "truth.fits", [TableHdu("TRUTH", MOCK_TRUTH, truths)], {"SEED": (seed, "")})
 
 
-def write_unit(rng: Generator, root: Path, unit: Unit, sample: Sample, ids: np.ndarray) -> Path:
+def write_unit(rng: Generator, root: Path, unit: CoaddKey, sample: Sample, ids: np.ndarray) -> Path:
     """Write one coadd and the pipeline's files beside it; return the coadd's path."""
     coadd, header = Production(root, root).coadd(unit), _header(unit)
     fibermap = tables.fibermap(rng, sample, ids, unit)
@@ -68,7 +80,7 @@ def write_unit(rng: Generator, root: Path, unit: Unit, sample: Sample, ids: np.n
     return coadd
 
 
-def _header(unit: Unit) -> dict[str, Any]:
+def _header(unit: CoaddKey) -> dict[str, Any]:
     if unit.grouping == "tile":
         where = {"TILEID": unit.number, "PETAL": unit.petal, "NIGHT": unit.night}
         return {"SPGRP": "cumulative", "SPGRPVAL": unit.night, **where}

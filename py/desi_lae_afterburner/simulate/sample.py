@@ -1,6 +1,6 @@
 """Mock samples: sources of chosen kinds, observed, with the truth about each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,25 +8,20 @@ from numpy.random import Generator
 
 from ..datamodel.columns import empty_table
 from ..datamodel.truth import TRUTH
-from ..grid import CAMERAS, NBLUE, NDIAG, STEP, WAVE_MIN
-from ..lines import C_KMS, LYA
+from ..grid import CAMERAS, NDIAG, NPIX, STEP, WAVE_MIN
+from ..lines import C_KMS, LYA, SKY_LINES
+from ..scope import DEFAULT_SCOPE, Scope
 from ..spectra import ArraySource
 from . import artefacts, instrument
+from .conditions import NATURAL, Conditions
+from .emitter import Emitter, Waves, pixels_of, widened
 from .lya import top_pixel
-from .shapes import chance
-from .sources import KINDS, Emitter
+from .shapes import chance, uniform
+from .sources import KINDS, Maker, second_object
 
-#: Shares of each kind. ``reference`` has 1% LAEs, and defines LAE_PROB; ``rich`` is for demos.
-MIXES: dict[str, dict[str, float]] = {
-    "reference": {
-        "lae": 1, "agn": 0.5, "qso": 1, "agn_lowz": 0.3, "qso_lowz": 3, "qso_highz": 0.1,
-        "oii": 2, "cosmic": 0.5, "artefact": 0.5, "star": 4, "galaxy": 6, "elg": 81.1,
-    },
-    "rich": {
-        "lae": 20, "agn": 6, "qso": 5, "agn_lowz": 3, "qso_lowz": 4, "qso_highz": 1,
-        "oii": 8, "cosmic": 4, "artefact": 3, "star": 8, "galaxy": 8, "elg": 30,
-    },
-}  # fmt: skip
+#: What else training must know to label a spectrum's peaks. NaN where there is no such thing.
+EXTRAS = np.dtype([("other_z", "f8"), ("other_sigma_kms", "f4"), ("hit_pixel", "f4")])
+_ON_LINE = 3.0  # Å to either side of a sky line.
 
 
 @dataclass
@@ -35,51 +30,88 @@ class Sample:
 
     source: ArraySource
     truth: np.ndarray
-
-
-def draw_kinds(rng: Generator, mix: Mapping[str, float], size: int) -> list[str]:
-    shares = np.array(list(mix.values()))
-    return rng.choice(list(mix), size, p=shares / shares.sum()).tolist()
+    extras: np.ndarray | None = None
 
 
 def simulate(
     rng: Generator,
     kinds: Sequence[str],
-    flawless: bool = False,
-    makers: Mapping[str, Callable[[Generator], Emitter]] = KINDS,
+    scope: Scope = DEFAULT_SCOPE,
+    conditions: Conditions = NATURAL,
+    makers: Mapping[str, Maker] = KINDS,
 ) -> Sample:
-    """One spectrum for each of ``kinds``; if ``flawless``, with no masks or dead cameras."""
-    size = len(kinds)
+    """One spectrum for each of ``kinds``, with its line, if it has one, in ``scope``'s range."""
+    size, waves = len(kinds), scope.waves
 
     def for_each_camera(dtype: type) -> dict[str, np.ndarray]:
-        return {arm: np.zeros((size, camera.size), dtype) for arm, camera in CAMERAS.items()}
+        return {arm: np.empty((size, camera.size), dtype) for arm, camera in CAMERAS.items()}
 
     flux, ivar, mask = (for_each_camera(dtype) for dtype in (np.float32, np.float32, np.uint32))
     lsf = {arm: np.zeros((size, NDIAG, 1), np.float32) for arm in CAMERAS}
-    truth = empty_table(TRUTH, size)
+    truth, extras = empty_table(TRUTH, size), np.full(size, np.nan, EXTRAS)
     for row, kind in enumerate(kinds):
-        emitter, exposure = makers[kind](rng), instrument.draw_exposure(rng)
-        anchor = instrument.blur(emitter.anchor, exposure.lsf["B"], "B")
-        scale = emitter.snr / optimal_snr(anchor, 1 / exposure.variance["B"])
+        on_line = kind == "lae" and chance(rng, conditions.on_sky_line)
+        emitter = makers[kind](rng, _on_sky_line(rng, waves) if on_line else waves)
+        exposure = instrument.draw_exposure(rng, conditions)
+        full_ivar, top = exposure.ivar(), int(emitter.anchor.argmax())
+        anchor = instrument.blur(emitter.anchor, exposure.lsf[instrument.camera_at(top)], "BRZ")
+        scale = emitter.snr / optimal_snr(anchor, full_ivar)
         spectrum = emitter.spectrum * np.float32(scale)
-        kept, dead = instrument.kept_weight(rng, int(anchor.argmax())), instrument.dead_cameras(rng)
-        if flawless:
-            kept[:], dead = 1, ""
-        for arm, noise in instrument.noise(rng).items():
-            seen = instrument.blur(spectrum, exposure.lsf[arm], arm)
-            variance = exposure.variance[arm] * (1 + np.abs(seen) / exposure.sky_level)
-            share = kept[CAMERAS[arm].span] * (arm not in dead)
-            variance /= np.where(share > 0, np.maximum(share, 0.05), 1)
-            flux[arm][row] = seen + noise * np.sqrt(variance)
-            if arm == "B":
-                artefacts.spoil(rng, kind, flux[arm][row], variance)
-            elif chance(rng, 0.1):  # A step between the arms.
-                flux[arm][row] += rng.normal(0, 0.3) * np.sqrt(variance[len(variance) // 4])
-            mask[arm][row], ivar[arm][row] = share == 0, (share > 0) / variance
+        if chance(rng, conditions.blends):
+            other = second_object(rng, waves)
+            spectrum += other.spectrum * (other.snr / optimal_snr(other.anchor, full_ivar))
+            extras[row] = other.z, other.sigma_kms, np.nan
+        spot = int(uniform(rng, *pixels_of(waves)))
+        extras["hit_pixel"][row] = spot if kind == "cosmic" else np.nan
+        fiber = _Fiber(kind, spectrum, exposure, top, spot)
+        for arm, (seen, weight) in _observe(rng, fiber, waves, conditions).items():
+            flux[arm][row], ivar[arm][row], mask[arm][row] = seen, weight, weight == 0
             lsf[arm][row, :, 0] = exposure.lsf[arm]
-        truth[row] = describe(kind, emitter, scale, anchor, ivar["B"][row])
+        if emitter.has_lya:
+            full_ivar = instrument.on_grid({arm: part[row] for arm, part in ivar.items()})
+        truth[row] = describe(kind, emitter, scale, anchor, full_ivar)
     diagonals = {a: np.broadcast_to(lsf[a], (size, NDIAG, c.size)) for a, c in CAMERAS.items()}
-    return Sample(ArraySource(flux, ivar, mask, diagonals), truth)
+    return Sample(ArraySource(flux, ivar, mask, diagonals), truth, extras)
+
+
+@dataclass
+class _Fiber:
+    kind: str
+    spectrum: np.ndarray
+    exposure: instrument.Exposure
+    top: int  #: The pixel of its anchor's top.
+    spot: int  #: The pixel in the range at which a promised artefact strikes.
+
+
+def _observe(
+    rng: Generator, fiber: _Fiber, waves: Waves, conditions: Conditions
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each camera's flux and ivar."""
+    kept, dead, exposure, arms = np.ones(NPIX, np.float32), "", fiber.exposure, {}
+    if conditions.flaws:
+        kept = instrument.kept_weight(rng, fiber.top, pixels_of(widened(waves)))
+        dead = instrument.dead_cameras(rng)
+    offset = chance(rng, conditions.offsets)
+    for arm, camera in CAMERAS.items():
+        struck = arm == instrument.camera_at(fiber.spot)
+        spot = fiber.spot - camera.start if struck else int(rng.random() * camera.size)
+        seen = instrument.observe(rng, fiber.spectrum, exposure, kept, arm)
+        frame = artefacts.Frame(arm, *seen, exposure.sky_lines[camera.span], spot)
+        if offset and chance(rng, 0.7):
+            artefacts.smooth_error(rng, frame)
+        flaws = artefacts.by_chance(rng, arm) if conditions.flaws else []
+        artefacts.spoil(rng, frame, flaws + (artefacts.promised(rng, fiber.kind, arm) * struck))
+        arms[arm] = frame.flux, ((kept[camera.span] > 0) & (arm not in dead)) / frame.variance
+    return arms
+
+
+def _on_sky_line(rng: Generator, waves: Waves) -> Waves:
+    """A narrow range around one of the B arm's sky lines, if ``waves`` holds any."""
+    inside = [line for line in SKY_LINES if waves[0] + _ON_LINE < line < waves[1] - _ON_LINE]
+    if len(inside) < 2:
+        return waves
+    line = inside[int(rng.random() * len(inside))]
+    return line - _ON_LINE, line + _ON_LINE
 
 
 def optimal_snr(line: np.ndarray, ivar: np.ndarray) -> float:
@@ -93,8 +125,7 @@ def describe(
     """A row of TRUTH for an emitter whose anchor, through the spectrograph, is ``seen``."""
     if not emitter.has_lya:
         return kind, emitter.z, emitter.sigma_kms, np.nan, 0, 0, 0
-    wave = WAVE_MIN + STEP * top_pixel(seen)
-    line = emitter.anchor[:NBLUE]
+    wave, line = WAVE_MIN + STEP * top_pixel(seen), emitter.anchor
     fwhm_kms = np.count_nonzero(line > line.max() / 2) * STEP / wave * C_KMS
     flux, snr = scale * STEP * line.sum(), scale * optimal_snr(seen, ivar)
     return kind, emitter.z, emitter.sigma_kms, wave / LYA - 1, flux, snr, fwhm_kms

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..grid import WAVE
-from ..io.production import Unit
+from ..io.production import CoaddKey
 from ..lines import C_KMS, CENTRE, LYA
 from ..spectra import read_all
 from .sample import Sample
@@ -22,7 +22,7 @@ _NIGHT = 20220101
 _QN_LINES = ("LYA", "CIV", "CIII", "MgII", "Hbeta", "Halpha")
 
 
-def fibermap(rng: Generator, sample: Sample, ids: np.ndarray, unit: Unit) -> Table:
+def fibermap(rng: Generator, sample: Sample, ids: np.ndarray, unit: CoaddKey) -> Table:
     size, kind = len(ids), sample.truth["KIND"]
     bits = np.select(
         [kind == "star", kind == "galaxy", np.char.startswith(kind, "qso")],
@@ -63,7 +63,7 @@ def _photometry(sample: Sample) -> Table:
     return table
 
 
-def exposures(rng: Generator, targets: Table, unit: Unit) -> Table:
+def exposures(rng: Generator, targets: Table, unit: CoaddKey) -> Table:
     """EXP_FIBERMAP: one exposure of each target."""
     size = len(targets["TARGETID"])
     fiber, tile = rng.integers(0, 5000, size), 1000 + unit.number + rng.integers(0, 3, size)

@@ -1,64 +1,108 @@
 """Thresholds and calibration, from simulated examples that the networks were not trained on."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 import torch
 
 from ..model.model import Submodel
-from ..model.odds import Calibration, probabilities
+from ..model.networks import Output
+from ..model.odds import (
+    CUT_BOOSTS,
+    CUT_LIMITS,
+    Calibration,
+    boosted_thresholds,
+    label_boosts,
+    probabilities,
+)
 from ..model.spec import LYA_LABELS
 from ..search.detect import finder_odds
 from ..stats import nmad
 from .examples import Examples
-from .recipe import CLEAR_SNR, TRAINING_MIX
+from .recipe import CLEAR_SNR
 
 _FINDER_LOSS = 0.002  # The share of clear lines that the finder may drop.
 _PRIOR_PULL = 0.3  # Holds a rare label's shift near its prior, in units of examples.
 
 
-def calibrate_finder(model: Submodel, examples: Examples) -> None:
+def calibrate_finder(submodel: Submodel, examples: Examples) -> None:
     """Pass as few peaks as will keep nearly every clear, narrow Lyman-alpha line."""
     answers = examples.answers
     clear = answers["is_lya"] & (answers["true_snr"] > CLEAR_SNR) & (answers["kind"] != "qso")
-    output = model.run(model.finder, examples[clear].inputs)
-    logit = np.quantile(finder_odds(output), _FINDER_LOSS)
-    model.thresholds = replace(model.thresholds, finder_logit=float(logit))
+    # A line's lesser peaks, and those that the gate would not pass, may be lost at no cost.
+    clear &= answers["snr"] > np.maximum(submodel.thresholds.gate_snr, 0.6 * answers["true_snr"])
+    odds = finder_odds(submodel.run(submodel.finder, examples[clear].inputs))
+    logit = float(np.quantile(odds, _FINDER_LOSS))
+    submodel.thresholds = replace(submodel.thresholds, finder_logit=logit)
 
 
-def calibrate_identifier(model: Submodel, examples: Examples, purity: float) -> None:
-    """Correct the odds from TRAINING_MIX to the reference mix, and cut them to give ``purity``."""
-    answers, output = examples.answers, model.run(model.identifier, examples.inputs)
-    weights = np.array([model.spec.mix[kind] / TRAINING_MIX[kind] for kind in answers["kind"]])
+def calibrate_identifier(
+    submodel: Submodel, shards: Iterable[Examples], mix: Mapping[str, float], purity: float
+) -> None:
+    """Correct the odds from ``mix`` to the specification's, and cut them to give ``purity``."""
+    spec = submodel.spec
+    parts = [
+        (s.answers, *vars(submodel.run(submodel.identifier, s.inputs)).values()) for s in shards
+    ]
+    answers, *outputs = map(np.concatenate, zip(*parts))
+    output = Output(*outputs)
+    weights = np.array([spec.mix[kind] / mix[kind] for kind in answers["kind"].tolist()])
     weights /= weights.mean()
-    scale, shifts = _fit_odds(output.logits, answers["label"], weights)
-    clear = (answers["label"] == model.spec.labels.index("LAE")) & (answers["true_snr"] > CLEAR_SNR)
+    handicaps = np.outer(answers["log_kept"], ~np.isin(spec.labels, LYA_LABELS))
+    scale, shifts = _fit_odds(output.logits, handicaps, answers["label"], weights)
+    clear = (answers["label"] == spec.labels.index("LAE")) & (answers["true_snr"] > CLEAR_SNR)
     pulls = ((output.offset - answers["offset"]) / np.exp(output.log_error))[clear]
-    model.calibration = Calibration(scale, shifts, nmad(pulls))
+    submodel.calibration = Calibration(scale, shifts, nmad(pulls))
 
-    chances = probabilities(output.logits, model.calibration)[:, model.spec.columns(LYA_LABELS)]
+    weights *= np.exp(-answers["log_kept"] * ~answers["is_lya"])
+    cuts = np.array([_cut(submodel, output, answers, weights, b, purity) for b in CUT_BOOSTS])
+    usual = float(cuts[CUT_BOOSTS.index(0)])
+    submodel.thresholds = replace(submodel.thresholds, min_prob=usual)
+    submodel.calibration = replace(submodel.calibration, cut_steps=tuple((cuts - usual).tolist()))
+
+
+def _cut(
+    submodel: Submodel,
+    output: Output[np.ndarray],
+    answers: np.ndarray,
+    weights: np.ndarray,
+    boost: float,
+    purity: float,
+) -> float:
+    """The lowest chance above which class LAE has ``purity``, where LAEs have a ``boost``."""
+    spec, calibration = submodel.spec, submodel.calibration
+    boosts = label_boosts(spec, boost)
+    kinds = probabilities(output.logits, calibration, boosts)[:, spec.columns(LYA_LABELS)]
+    gate_snr = boosted_thresholds(spec, submodel.thresholds, calibration, boost).gate_snr
     # The cut is set for whole spectra, as nearly all DESI's are; one simulated in five is not.
-    galaxies = (chances.argmax(axis=1) == 0) & answers["complete"]
-    order = np.argsort(-chances[galaxies].sum(axis=1))
-    chance, weight = chances[galaxies].sum(axis=1)[order], weights[galaxies][order]
-    pure_enough = np.cumsum(answers["is_lya"][galaxies][order] * weight) >= purity * np.cumsum(
-        weight
+    counted = (kinds.argmax(axis=1) == 0) & answers["complete"] & (answers["snr"] > gate_snr)
+    chance, weight = (
+        kinds[counted].sum(axis=1),
+        (weights * np.exp(boosts[answers["label"]]))[counted],
     )
-    cut = chance[pure_enough].min(initial=0.99)
-    model.thresholds = replace(model.thresholds, min_prob=float(np.clip(cut, 0.5, 0.99)))
+    order = np.argsort(-chance)
+    # The chances are calibrated, and their sum is far less noisy than a count of false lines.
+    pure_enough = np.cumsum((chance * weight)[order]) >= purity * np.cumsum(weight[order])
+    return float(np.clip(chance[order][pure_enough].min(initial=1), *CUT_LIMITS))
 
 
-def _fit_odds(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, tuple]:
+def _fit_odds(
+    logits: np.ndarray, handicaps: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> tuple[float, tuple[float, ...]]:
     """The scale and the shift for each label that fit the weighted labels best."""
-    counts = np.bincount(labels, minlength=logits.shape[1])
-    prior = torch.tensor(np.log((np.bincount(labels, weights, logits.shape[1]) + 1) / (counts + 1)))
+    size = logits.shape[1]
+    counts = np.bincount(labels, minlength=size)
+    prior = torch.tensor(np.log((np.bincount(labels, weights, size) + 1) / (counts + 1)))
     shifts, log_scale = prior.clone().requires_grad_(), torch.zeros((), requires_grad=True)
-    x, y, w = torch.tensor(logits).double(), torch.tensor(labels.copy()), torch.tensor(weights)
+    x, h, w = (torch.tensor(array).double() for array in (logits, handicaps, weights))
+    y = torch.tensor(labels.copy())
     optimizer = torch.optim.LBFGS([shifts, log_scale], max_iter=60, line_search_fn="strong_wolfe")
 
     def closure() -> torch.Tensor:
         optimizer.zero_grad()
-        each = torch.nn.functional.cross_entropy(log_scale.exp() * x + shifts, y, reduction="none")
+        odds = log_scale.exp() * x + shifts + h
+        each = torch.nn.functional.cross_entropy(odds, y, reduction="none")
         value = (each @ w + _PRIOR_PULL * ((shifts - prior) ** 2).sum()) / len(y)
         value.backward()
         return value

@@ -1,122 +1,120 @@
-"""Making a model: from nothing, or by fine-tuning another on a user's spectra."""
+"""Making a model from nothing."""
 
-from collections.abc import Iterable
-from copy import deepcopy
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
 
-import numpy as np
 import torch
 from desiutil.log import get_logger
 
 from .._version import __version__
-from ..errors import LaeError
-from ..inject.backgrounds import Backgrounds
-from ..io.model import load_model
-from ..model.format1 import SPEC
-from ..model.model import Model, Submodel
+from ..model.model import Model, Plan, Submodel
 from ..model.networks import Identifier
-from ..model.odds import Calibration, probabilities
+from ..model.odds import Thresholds
+from ..simulate.conditions import HARSH, NATURAL, Conditions
 from .calibrate import calibrate_finder, calibrate_identifier
-from .examples import (
-    Examples,
-    Maker,
-    finder_examples,
-    identifier_examples,
-    join,
-    simulated_examples,
-)
-from .fit import fit
-from .recipe import CLEAR_SNR, TRAINING_MIX, Recipe
+from .designs import DESIGNS, Design
+from .examples import Examples, Maker, finder_examples, identifier_examples, join, lenient_plan
+from .fit import Lesson, fit
+from .recipe import Recipe
+from .supply import SHARD_SPECTRA, Supply
 from .tune import tune
-from .user_examples import RealExamples, held_out_figures, real_examples
+from .user_examples import UserExamples
 
-# In training, both thresholds are this much lower than in a search. The networks then meet
-# enough noise, and enough near misses, to learn how the odds fall.
-_GATE_MARGIN, _FINDER_MARGIN = 0.5, 2.0
+#: The identifier learns from peaks this far below the finder's cut too, and so how the odds fall.
+FINDER_MARGIN = 1.0
+_GATE_SNR = 4.7  # At 1% LAEs, a fainter peak is next to never likely enough.
 _LEAST_SPECTRA = 1000
+# The spectra for each step, beside those that train the identifier.
+_FINDER_SHARE, _FINDER_CUT_SHARE, _CALIBRATION_SHARE, _JUDGING_SHARE = 1 / 6, 1 / 50, 1 / 10, 1 / 8
+
+#: Gives the examples in a user's spectra for a plan.
+UserSupply = Callable[[Plan], UserExamples]
 
 
-def train(
-    recipe: Recipe,
-    base: Model | None,
-    backgrounds: Iterable[Backgrounds] | None,
-    trials: int,
-    workers: int,
-) -> Model:
-    """Train from nothing, or fine-tune ``base``'s identifier and keep the rest of it."""
-    log = get_logger()
+@dataclass
+class _Simulator:
+    """Independent supplies for one design."""
 
-    def simulated(make: Maker, model: Model, share: float, stream: int) -> Examples:
-        size = max(round(recipe.spectra * share), _LEAST_SPECTRA)
-        log.info("Simulating %d spectra", size)
-        return simulated_examples(make, model, TRAINING_MIX, size, [recipe.seed, stream], workers)
+    design: Design
+    recipe: Recipe
+    workers: int
+    streams: int = 0
 
+    def supply(self, make: Maker, plan: Plan, conditions: Conditions, share: float) -> Supply:
+        self.streams += 1
+        size = max(round(self.recipe.spectra * self.design.effort * share), _LEAST_SPECTRA)
+        seed = (self.recipe.seed, DESIGNS.index(self.design), self.streams)
+        return Supply(make, plan, self.design.training_mix, conditions, size, seed, self.workers)
+
+
+def train(recipe: Recipe, user: UserSupply, trials: int, workers: int) -> Model:
+    """A submodel for each design. Any tuning is done on the first."""
+    submodels, real_examples = [], 0
+    for design in DESIGNS:
+        get_logger().info("Training for %.0f-%.0f A", *design.spec.waves)
+        simulator = _Simulator(design, recipe, workers)
+        submodel = _with_finder(simulator)
+        plan = lenient_plan(submodel, design.spec.gate.lowest_snr, FINDER_MARGIN)
+        own = user(plan)
+        if trials and not submodels:
+            recipe = _tuned(simulator, plan, own, trials)
+        supply = simulator.supply(identifier_examples, plan, HARSH, 1)
+        submodel = _with_identifier(submodel, _mixed(supply, own), len(supply), recipe)
+        unseen = simulator.supply(
+            identifier_examples,
+            lenient_plan(submodel, plan.thresholds.gate_snr, 0),
+            NATURAL,
+            _CALIBRATION_SHARE,
+        )
+        calibrate_identifier(submodel, unseen, design.training_mix, recipe.purity)
+        submodels.append(submodel)
+        real_examples += len(own.training)
+    return Model(submodels, record(recipe, real_examples, trials))
+
+
+def record(recipe: Recipe, real_examples: int, trials: int) -> dict:
+    """What a model file says of how it was made."""
+    about = {"version": __version__, "real_examples": real_examples, "tuning_trials": trials}
+    return asdict(recipe) | about
+
+
+def _with_finder(simulator: _Simulator) -> Submodel:
+    torch.manual_seed(simulator.recipe.seed)
+    spec = simulator.design.spec
+    submodel = replace(Submodel.untrained(spec), thresholds=Thresholds(gate_snr=_GATE_SNR))
+    plan = lenient_plan(submodel, spec.gate.lowest_snr, 0)
+    supply = simulator.supply(finder_examples, plan, HARSH, _FINDER_SHARE)
+    fit(submodel.finder, map(Lesson.for_finder, supply), len(supply), simulator.recipe)
+    unseen = simulator.supply(finder_examples, plan, NATURAL, _FINDER_CUT_SHARE)
+    calibrate_finder(submodel, join(unseen))
+    return submodel
+
+
+def _with_identifier(
+    submodel: Submodel, shards: Iterable[Examples], count: int, recipe: Recipe
+) -> Submodel:
     torch.manual_seed(recipe.seed)
-    start = base.submodels[0] if base else Submodel.untrained(SPEC)
-    if base is None:
-        examples = simulated(finder_examples, _lenient(start), 1 / 6, 0)
-        fit(start.finder, examples, examples.answers["is_lya"], recipe)
-        calibrate_finder(start, simulated(finder_examples, _lenient(start), 1 / 40, 1))
+    spec = replace(submodel.spec, channels=recipe.channels, hidden=recipe.hidden)
+    identifier = Identifier(spec)
+    fit(identifier, (Lesson.for_identifier(shard, spec) for shard in shards), count, recipe)
+    return replace(submodel, spec=spec, identifier=identifier)
 
-    real = RealExamples([], [])
-    if backgrounds is not None:
-        rng = np.random.default_rng([recipe.seed, 4])
-        real = real_examples(rng, backgrounds, _lenient(start), base or load_model())
-        if not real.training:
-            raise LaeError("the backgrounds gave no training examples: too few usable spectra")
-        log.info("%d examples from the backgrounds", sum(map(len, real.training)))
-    examples = simulated(identifier_examples, _lenient(start), 1, 2)
-    nsimulated = len(examples)
-    examples = join([examples, *real.training]) if real.training else examples
-    labels = _anchored_labels(start, examples, nsimulated) if base else examples.answers["label"]
-    unseen = (
-        [simulated(identifier_examples, Model([start]), 1 / 8, 3)] if base is None or trials else []
+
+def _mixed(supply: Supply, own: UserExamples) -> Iterator[Examples]:
+    """Each shard, with its part of the user's examples."""
+    for n, shard in enumerate(supply):
+        yield join([shard, own.training[n :: len(supply)]]) if len(own.training) else shard
+
+
+def _tuned(simulator: _Simulator, plan: Plan, own: UserExamples, trials: int) -> Recipe:
+    """Every trial learns from the same examples: a shard at the most."""
+    share = min(SHARD_SPECTRA / simulator.recipe.spectra, 1)
+    examples = join([*simulator.supply(identifier_examples, plan, HARSH, share), own.training])
+    unseen = simulator.supply(identifier_examples, plan, HARSH, share * _JUDGING_SHARE)
+    return tune(
+        lambda recipe: _with_identifier(plan.submodel, [examples], 1, recipe),
+        Lesson.for_identifier(join([*unseen, own.held_out]), plan.spec),
+        simulator.recipe,
+        trials,
+        resize=True,
     )
-
-    def fitted(settings: Recipe) -> Submodel:
-        torch.manual_seed(settings.seed)
-        model = deepcopy(start)
-        if base is None:
-            model.spec = replace(model.spec, channels=settings.channels, hidden=settings.hidden)
-            model.identifier = Identifier(model.spec)
-        fit(model.identifier, examples, labels, settings)
-        return model
-
-    if trials:
-        recipe = tune(fitted, join([*unseen, *real.held_out]), recipe, trials, resize=base is None)
-    model = Model([fitted(recipe)])
-    if base is None:
-        calibrate_identifier(model.submodels[0], unseen[0], recipe.purity)
-    model.recipe = {**asdict(recipe), "version": __version__, "mix": TRAINING_MIX}
-    model.recipe |= {"real_examples": sum(map(len, real.training)), "tuning_trials": trials}
-    if base:
-        model.recipe["base"] = {"checksum": base.checksum, "recipe": base.recipe}
-    if real.held_out:
-        model.recipe["held_out"] = held_out_figures(model.submodels[0], real.held_out)
-        before = held_out_figures(start, real.held_out) if base else {}
-        for name, value in model.recipe["held_out"].items():
-            log.info(
-                "Held out, %s: %s%s", name, value, f" (before: {before[name]})" if base else ""
-            )
-    return model
-
-
-def _anchored_labels(base: Submodel, examples: Examples, nsimulated: int) -> np.ndarray:
-    """The truth for the user's spectra, but ``base``'s own odds for simulated and marginal lines.
-
-    A small sample would otherwise undo what ``base`` learned from millions, and its calibration.
-    """
-    labels = probabilities(base.run(base.identifier, examples.inputs).logits, Calibration())
-    answers = examples.answers
-    marginal = answers["is_lya"] & (answers["true_snr"] < CLEAR_SNR)
-    certain = (np.arange(len(labels)) >= nsimulated) & ~marginal
-    labels[certain] = np.eye(labels.shape[1])[answers["label"][certain]]
-    return labels
-
-
-def _lenient(model: Submodel) -> Model:
-    cuts = model.thresholds
-    lower = replace(
-        cuts, gate_snr=cuts.gate_snr - _GATE_MARGIN, finder_logit=cuts.finder_logit - _FINDER_MARGIN
-    )
-    return Model([replace(model, thresholds=lower)])

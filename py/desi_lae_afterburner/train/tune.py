@@ -10,8 +10,7 @@ from desiutil.log import get_logger
 from ..errors import LaeError
 from ..model.model import Submodel
 from ..model.networks import Output
-from .examples import Examples
-from .fit import loss
+from .fit import Lesson, loss
 from .recipe import Recipe
 
 
@@ -24,22 +23,21 @@ def require_optuna() -> Any:
 
 
 def tune(
-    train: Callable[[Recipe], Submodel], judge: Examples, recipe: Recipe, trials: int, resize: bool
+    train: Callable[[Recipe], Submodel], judge: Lesson, recipe: Recipe, trials: int, resize: bool
 ) -> Recipe:
     """The recipe whose model does best on ``judge``. The first trial is ``recipe`` itself."""
     optuna = require_optuna()
-    labels, offsets = (torch.from_numpy(judge.answers[name].copy()) for name in ("label", "offset"))
 
     def objective(trial: Any) -> float:
         rate = recipe.learning_rate
         trial.suggest_float("learning_rate", rate / 8, rate * 4, log=True)
         trial.suggest_float("weight_decay", 1e-3, 0.5, log=True)
-        if resize:  # The largest still makes a file under 2 MB.
+        if resize:  # The largest still makes a file under 5 MB.
             trial.suggest_int("channels", 8, 16, step=4)
             trial.suggest_int("hidden", 96, 224, step=32)
         model = train(replace(recipe, **trial.params))
-        output = vars(model.run(model.identifier, judge.inputs)).values()
-        value = loss(Output(*map(torch.from_numpy, output)), labels, offsets).item()
+        output = vars(model.run(model.identifier, judge.examples.inputs)).values()
+        value = loss(Output(*map(torch.from_numpy, output)), *judge.targets()).item()
         get_logger().info(
             "Trial %d of %d: loss %.4f with %s", trial.number + 1, trials, value, trial.params
         )

@@ -17,7 +17,8 @@ from ..model.model import Model
 from ..pipeline import search_unnamed
 from ..search.continuum import continuum_of
 from ..simulate import sources
-from ..simulate.sample import MIXES, draw_kinds, simulate
+from ..simulate.mixes import MIXES, draw_kinds
+from ..simulate.sample import simulate
 from ..simulate.shapes import log_uniform
 from ..spectra import Block
 
