@@ -12,7 +12,6 @@ from desispec.io import read_spectra, write_spectra
 from hypothesis import given
 from hypothesis import strategies as st
 
-from desi_lae_afterburner.io import cache
 from desi_lae_afterburner.io.coadd import Coadd
 from desi_lae_afterburner.io.production import CoaddKey
 from desi_lae_afterburner.scripts import afterburner
@@ -115,7 +114,7 @@ def test_from_a_cold_cache_the_next_b_arm_and_the_proposals_are_asked_for(tmp_pa
     source, advised = plain([lae(), *[[]] * 19], noiseless=True), Counter()
     paths = [write_plain(tmp_path, source, CoaddKey("healpix", n, "main", "dark")) for n in (1, 2)]
     monkeypatch.setattr(os, "posix_fadvise", fadvise)
-    monkeypatch.setattr(cache, "_is_cached", lambda *_: False)
+    monkeypatch.delattr(os, "RWF_NOWAIT", raising=False)  # So nothing is known to be cached.
     afterburner.main(["--healpix", "all", "--specprod", tmp_path])
     second, b_arm, row = paths[1].stat().st_ino, 20 * 2751 * 12, (2751 + 2326 + 2881) * 4
     assert advised[second, False] == pytest.approx(b_arm, abs=3 * 2880)

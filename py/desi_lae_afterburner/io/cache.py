@@ -9,7 +9,7 @@ _ADVICE_BYTES = 1 << 19  # Linux cuts one piece of advice to the disk's read-ahe
 
 def advise(descriptor: int, stretches: Sequence[tuple[int, int]]) -> None:
     """Say that some stretches of bytes, each a start and a size, will soon be read."""
-    if not stretches or _is_cached(descriptor, sum(stretches[-1]) - stretches[-1][1] // 2):
+    if not stretches or is_cached(descriptor, sum(stretches[-1]) - stretches[-1][1] // 2):
         return  # Advice on what is there already would cost a warm run 5%.
     with suppress(AttributeError, OSError):  # macOS takes no advice.
         for start, size in stretches:
@@ -18,8 +18,8 @@ def advise(descriptor: int, stretches: Sequence[tuple[int, int]]) -> None:
                 os.posix_fadvise(descriptor, start + skip, length, os.POSIX_FADV_WILLNEED)
 
 
-def _is_cached(descriptor: int, offset: int) -> bool:
-    """False too where the system cannot say."""
+def is_cached(descriptor: int, offset: int) -> bool:
+    """Whether a byte of a file is in the cache. False too where the system cannot say."""
     try:
         return os.preadv(descriptor, [bytearray(1)], offset, os.RWF_NOWAIT) == 1
     except (AttributeError, NotImplementedError, OSError):

@@ -30,11 +30,12 @@ THRESHOLD_CARDS = {
     "maybe_agn": ("MAYBEAGN", "Chance of an AGN that sets MAYBE_AGN"),
 }
 #: The same for a model's red part, in a search that uses both.
-_RED_CARDS = {
+_RED_THRESHOLDS = {
     "gate_snr": ("REDGATE", "GATESNR in the red arms"),
     "finder_logit": ("REDFIND", "FINDLOGO in the red arms"),
     "min_prob": ("REDPROB", "MINPROB in the red arms"),
 }
+RED_CARDS = dict(_RED_THRESHOLDS.values())
 SCOPE_CARDS = {
     "LAEPRIOR": "LAE_PROB is for this share of LAEs",
     "ZMIN": "Lowest redshift at which Lya was sought",
@@ -100,7 +101,9 @@ def model_cards(model: "Model", scope: Scope = DEFAULT_SCOPE) -> Cards:
     values |= {"MODEL": model.name, "MODELSUM": model.checksum, "LAEPRIOR": scope.lae_share}
     cards = {card: (values[card], comment) for card, comment in MODEL_CARDS.items()}
     for cuts in others[:1]:
-        cards |= {card: (getattr(cuts, name), about) for name, (card, about) in _RED_CARDS.items()}
+        cards |= {
+            card: (getattr(cuts, name), about) for name, (card, about) in _RED_THRESHOLDS.items()
+        }
     return {**cards, **scope_cards(scope)}
 
 
@@ -126,7 +129,8 @@ def read_table(file: FitsFile, hdu: str, columns: tuple[Column, ...], what: str)
     stored = file.table(hdu, what)
     present = [column.name for column in columns if column.name in column_names(stored)]
     if len(present) == len(columns):
-        return stored[present].astype(dtype_of(columns))
+        same_columns = tuple(present) == column_names(stored)
+        return (stored if same_columns else stored[present]).astype(dtype_of(columns), copy=False)
     # A table that a user saved has the keyword in its own header, if anywhere.
     version = file.header(hdu).get("LAEFMT") or file.header().get("LAEFMT") or 1
     for name in (column.name for column in columns):

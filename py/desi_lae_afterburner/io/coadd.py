@@ -15,7 +15,7 @@ from ..datamodel.columns import column_names
 from ..errors import LaeError, blaming
 from ..grid import ARMS, NDIAG, check_grid
 from ..spectra import Pixels, arms_within
-from .cache import advise
+from .cache import advise, is_cached
 from .fits import Cards, FitsFile
 from .fits_headers import Hdu
 
@@ -37,7 +37,10 @@ _GROUPING_CARDS = {
 }
 _PIXEL_PARTS = ("FLUX", "IVAR", "MASK")
 _PARTS = ("WAVELENGTH", *_PIXEL_PARTS, "RESOLUTION")
+_PIXEL_BYTES = 4
 _UNSIGNED = 2**31  # FITS stores an unsigned integer less this.
+_LEAST_AHEAD = 1 << 23  # Bytes of a coadd of 20 rows: on a smaller one, reading ahead does not pay.
+_WITHIN_B_ARM = 0.04  # The B arm's flux, ivar and mask are the first 7% of DESI's coadds.
 _MOST_AHEAD = 1 << 25  # Bytes of one image, about 3,000 rows: a node's ranks share its cache.
 
 
@@ -52,7 +55,8 @@ class Coadd(FitsFile):
             self.fibermap = self.table("FIBERMAP", "a coadd", wanted)
             self.arms = _arms_of(self)
             if not self.arms:
-                raise LaeError(f"{path}: not a coadd: it has no spectra")
+                known = ", ".join(f"{arm}_FLUX" for arm in ARMS)
+                raise LaeError(f"{path}: not a coadd: it has no spectra, as {known}")
             targets.check_coadded(path, self.fibermap)
             self._direct: set[str] = set()  # The images that are read without CFITSIO.
             for arm in self.arms:
@@ -107,7 +111,10 @@ class Coadd(FitsFile):
         runs, parts = _runs(rows), ["RESOLUTION"] if resolution else _PIXEL_PARTS
         for name in (f"{arm}_{part}" for arm in self.arms for part in parts):
             if runs and name in self._direct:
-                at, size = self.hdu(name).data_start, 4 * math.prod(self.hdu(name).shape[1:])
+                at, size = (
+                    self.hdu(name).data_start,
+                    _PIXEL_BYTES * math.prod(self.hdu(name).shape[1:]),
+                )
                 advise(self.descriptor, [(at + n * size, (b - a) * size) for a, b, n in runs])
 
     def _check_arm(self, arm: str) -> None:
@@ -150,6 +157,15 @@ class Coadd(FitsFile):
                 with np.errstate(over="ignore"):
                     array[start:stop] = self.hdus[name][where]
         return array
+
+
+def is_worth_reading_ahead(path: Path) -> bool:
+    """Whether a coadd is large, not gzipped, and not in the system's cache already."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        large = size >= _LEAST_AHEAD and path.suffix != ".gz"
+        return large and not is_cached(file.fileno(), int(size * _WITHIN_B_ARM))
+    return False
 
 
 def read_ahead(path: Path, start: int, stop: int) -> None:

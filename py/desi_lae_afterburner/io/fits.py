@@ -24,7 +24,16 @@ from ..datamodel.columns import Column
 from ..errors import LaeError, blaming
 from . import fits_tables
 from .atomic import GZIP_MAGIC, write_atomically
-from .fits_headers import BLOCK, CARD, Hdu, add_words, find_hdus, format_card, header_bytes
+from .fits_headers import (
+    ALL_ONES,
+    BLOCK,
+    CARD,
+    Hdu,
+    add_words,
+    find_hdus,
+    format_card,
+    header_bytes,
+)
 
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
@@ -157,7 +166,7 @@ class FitsFile:
             for at in range(hdu.data_start, hdu.end, _PIECE_BYTES):
                 piece = os.pread(self.descriptor, min(_PIECE_BYTES, hdu.end - at), at)
                 total = add_words(piece, total)
-        if with_header and hdu.get("CHECKSUM") and add_words(hdu.raw, total) != 0xFFFFFFFF:
+        if with_header and hdu.get("CHECKSUM") and add_words(hdu.raw, total) != ALL_ONES:
             return False
         return str(hdu.get("DATASUM", total)).strip() == str(total)
 

@@ -20,7 +20,7 @@ _BLOCKS_A_READ = 4
 _MOST_HEADER_BYTES = 1 << 24  # A header with no end must not make us read the whole file.
 _CARD = re.compile(r"([^=]{8})= \s*(?:'((?:[^']|'')*)'|([^/]*))")
 _CONTINUE = re.compile(r"CONTINUE\s+'((?:[^']|'')*)'")
-_WORD = 0xFFFFFFFF
+ALL_ONES = 0xFFFFFFFF  #: What a sound HDU sums to.
 _PUNCTUATION = frozenset(b":;<=>?@[\\]^_`")
 
 
@@ -146,7 +146,7 @@ def header_bytes(cards: Iterable[str], datasum: int | None = None) -> bytes:
         return _ended(text)
     text += _sum_card("DATASUM", str(datasum), "Data unit checksum")
     total = add_words(_ended(text + _sum_card("CHECKSUM", "0" * 16, "HDU checksum")), datasum)
-    return _ended(text + _sum_card("CHECKSUM", _checksum_text(~total & _WORD), "HDU checksum"))
+    return _ended(text + _sum_card("CHECKSUM", _checksum_text(~total & ALL_ONES), "HDU checksum"))
 
 
 def _sum_card(name: str, value: str, comment: str) -> str:
@@ -162,7 +162,7 @@ def _ended(text: str) -> bytes:
 def add_words(content: bytes | np.ndarray, total: int = 0) -> int:
     """FITS's checksum: the ones' complement sum of ``total`` and some whole 32-bit words."""
     total += int(np.frombuffer(content, ">u4").sum(dtype=np.uint64))
-    return (total - 1) % _WORD + 1 if total else 0
+    return (total - 1) % ALL_ONES + 1 if total else 0
 
 
 def _checksum_text(value: int) -> str:

@@ -12,6 +12,7 @@ from typing import IO
 
 from ..errors import LaeError, blaming
 from .atomic import GZIP_MAGIC, check_writable
+from .fits_headers import BLOCK
 
 
 class Kind(Flag):
@@ -59,7 +60,7 @@ _BY_FIRST_TABLE = {
 }
 _NEVER_GZIPPED = Kind.MODEL | Kind.FIGURE | Kind.REPORT
 _HEAD_BYTES = 1 << 18  # Holds the primary header and that of a table of a thousand columns.
-_FITS_BLOCK = 2880
+_TOP_BYTES = 1024  # Holds the signature of a figure or of a report's file.
 # Reports and figures of format 1 had no signature. They are known by how they begin, and by
 # Matplotlib's mark with a width in pixels and a resolution (110 dpi, in pixels a metre).
 _FORMAT_1_REPORT = re.compile(
@@ -112,8 +113,8 @@ def kind_of(path: Path) -> Kind:
     if head.startswith(bytes(8)) and b"EXTNAME = 'LAE     '" in head:  # Its start was lost.
         return Kind.CATALOG
     if head.startswith(b"\x89PNG"):
-        return _kind_of_png(head[:1024])
-    return _kind_of_text(path, head[:1024])
+        return _kind_of_png(head[:_TOP_BYTES])
+    return _kind_of_text(path, head[:_TOP_BYTES])
 
 
 def _only_zeros_left(stream: IO[bytes]) -> bool:
@@ -122,7 +123,7 @@ def _only_zeros_left(stream: IO[bytes]) -> bool:
 
 def _kind_of_fits(head: bytes) -> Kind:
     """Ours name the format in the primary header; a table that a user saved from one does not."""
-    if len(head) < _FITS_BLOCK:
+    if len(head) < BLOCK:
         return Kind.BLANK
     primary, _, rest = head.partition(b"XTENSION= '")
     match = re.search(rb"EXTNAME = '(\w+)", rest)

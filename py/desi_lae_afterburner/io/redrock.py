@@ -1,4 +1,4 @@
-"""The pipeline's files beside a coadd: Redrock's redshifts and models, and the [OII] fits."""
+"""The pipeline's files beside a coadd: Redrock's redshifts, and the [OII] fits."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ import numpy as np
 
 from .. import targets
 from ..datamodel.columns import column_names
-from ..grid import ARMS, NPIX
 from .fits import FitsFile
 from .production import beside
 
@@ -35,18 +34,3 @@ def read_oii_snr(coadd: Path, targetids: np.ndarray) -> np.ndarray:
             weight = np.sqrt(np.maximum(fits["OII_FLUX_IVAR"], 0))
             snr[index >= 0] = np.nan_to_num(fits["OII_FLUX"] * weight)
     return snr
-
-
-def read_models(coadd: Path, targetids: np.ndarray) -> np.ndarray:
-    """Redrock's best fits on the common grid; NaN where no rrmodel file gives them."""
-    models, path = np.full((len(targetids), NPIX), np.nan, np.float32), beside(coadd, "rrmodel")
-    if path.exists():
-        with FitsFile(path) as file:
-            ids = file.table("REDSHIFTS", "an rrmodel file", ["TARGETID"])["TARGETID"]
-            rows = targets.locate(targetids, ids)
-            for arm, place in ARMS.items():
-                name = f"{arm}_MODEL"
-                if name in file and list(file.hdus[name].get_dims()) == [len(ids), place.size]:
-                    for n in np.flatnonzero(rows >= 0):
-                        models[n, place.span] = file.hdus[name][rows[n] : rows[n] + 1, :][0]
-    return models

@@ -15,7 +15,7 @@ from .. import targets
 from ..errors import LaeError
 from ..io.atomic import sweep
 from ..io.catalog import NO_FILE, Provenance, model_cards, sound_provenance, write_catalog
-from ..io.coadd import Coadd, fetch_span, read_ahead
+from ..io.coadd import Coadd, fetch_span, is_worth_reading_ahead, read_ahead
 from ..io.fits import Cards
 from ..io.known_redshifts import KnownRedshifts
 from ..io.outputs import Kind, check_output
@@ -23,9 +23,6 @@ from ..io.redrock import read_redrock
 from ..model.model import Model
 from ..pipeline import measure_at, search
 from ..scope import Scope
-
-# Below this size, about 20 rows, reading a coadd ahead costs more than it saves.
-_READ_AHEAD_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -117,7 +114,7 @@ def _is_current(job: Job, settings: Settings) -> bool:
 @contextmanager
 def _reading_ahead(job: Job | None, settings: Settings) -> Iterator[None]:
     """Wait for the disk in a thread, while this one computes."""
-    if not job or job.size < _READ_AHEAD_BYTES or job.coadd.suffix == ".gz":
+    if not job or not is_worth_reading_ahead(job.coadd):
         yield
         return
     thread = Thread(target=read_ahead, args=(job.coadd, *settings.scanned))
