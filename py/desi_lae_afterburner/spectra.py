@@ -157,7 +157,7 @@ def _read(source: Source, rows: np.ndarray, arms: list[str], start: int, stop: i
     return block
 
 
-def _put_arm(pixels: Pixels, places: tuple[int, ...], block: Block) -> None:
+def _put_arm(pixels: Pixels, places: tuple[int, int, int, int], block: Block) -> None:
     mask = np.zeros(pixels.flux.shape, np.uint32) if pixels.mask is None else pixels.mask
     unmasked = np.array([pixels.unmasked], mask.dtype).view(np.uint32)[0]
     stored = (*_words(pixels.flux), *_words(pixels.ivar), mask.view(np.uint32), unmasked)

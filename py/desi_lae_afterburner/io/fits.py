@@ -117,7 +117,7 @@ class FitsFile:
         """All the columns of a table, or those of ``wanted`` that it has. Options are fitsio's."""
         self.check_table(name, what)
         hdu = self.hdu(name)
-        with blaming(self.path, f"cannot read {name}", ValueError):
+        with blaming(self.path, f"cannot read {name}", ValueError, TypeError):
             stored = fits_tables.stored_columns(hdu)
             asked = stored if wanted is None else set(wanted)
             columns = [column for column in stored if column in asked]

@@ -89,7 +89,7 @@ def run_job(job: Job, upcoming: Job | None, settings: Settings) -> Outcome:
         if not settings.overwrite and _is_current(job, settings):
             sweep(job.output)
             return Outcome(skipped=True)
-        inputs = [job.coadd, job.redrock, settings.redshifts and settings.redshifts.path]
+        inputs = [job.coadd, job.redrock, settings.redshifts.path if settings.redshifts else None]
         check_output(
             job.output, Kind.CATALOG | Kind.OTHER if job.named_by_us else Kind.CATALOG, inputs
         )
