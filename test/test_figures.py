@@ -131,7 +131,7 @@ def test_plot_lae_draws_any_row_from_a_path_or_from_spectra(good, expected):
     assert curve(line, "Redrock's model") is None
     table, spectra = Table(expected), read_spectra(str(good))[::-1]
     turned_down = plot_lae(spectra, table[3])
-    assert "identified as [OII]" in turned_down.get_suptitle()
+    assert "Turned down" in turned_down.get_suptitle()
     (oiii,) = (ax for ax in turned_down.axes if ax.get_title("left") == "[OIII], if [OII]")
     wave, flux = curve(oiii, "Flux")
     assert wave[flux.argmax()] == pytest.approx(5008.2 * 1.3, abs=1.7)

@@ -161,7 +161,7 @@ def test_two_undated_exports_of_one_person_are_one_inspectors(page, tmp_path):
 
 
 def test_a_spreadsheets_file_is_read_or_refused_whole(page, tmp_path):
-    path, head = tmp_path / "sheet.csv", "My grades\r\nTARGETID;CLASS;Z;INSPECTOR;TIME\r\n"
+    path, head = tmp_path / "sheet.csv", "My grades\r\nTargetID;Class;Z;Inspector;Time\r\n"
     good = f"{FIRST + 1};lae;2,8;Ben;\r\n"
     for rows, cause in [
         (good + "3,9627E+16;NONE;;Ben;", "round"),
@@ -188,7 +188,8 @@ def test_a_second_tab_sees_the_firsts_comment_before_it_types(page, folder):
 
 
 def test_each_coadd_of_a_target_has_its_own_grade_and_redshift(page, tmp_path):
-    press(page, "ljjj")
+    press(page, "l")
+    page.click("td:text('main-dark-10001')")
     assert column(page, "Grade") == ["LAE", "", "", "", ""]
     page.keyboard.type("cshallow\n")
     rows = {row["COADD"]: row for row in export(page, tmp_path / "grades.csv")}

@@ -8,9 +8,10 @@ import fitsio
 import numpy as np
 import pytest
 from astropy.table import Table
+from desispec.io import read_spectra
 from playwright.sync_api import expect
 
-from desi_lae_afterburner import LaeError
+from desi_lae_afterburner import LaeError, find_laes
 from desi_lae_afterburner.scripts import afterburner, report
 from helpers import REAL_LAE, lae, oii_galaxy, plain, write_plain
 from pages import column, contents, drawn, export, press, report_on, words
@@ -146,7 +147,8 @@ def test_near_misses_and_forced_rows_are_listed_and_graded(tmp_path, computer, u
     page = computer(folder)
     assert column(page, "Class") == ["LAE", "near miss", "forced"]
     press(page, "j")
-    expect(page.locator("#facts")).to_contain_text("Turned down: identified as [OII]")
+    expect(page.locator("#facts")).to_contain_text("if [OII], z = 0.30")
+    expect(page.locator("#facts")).to_contain_text("Turned down")
     press(page, "l")
     assert all(np.isfinite(panel["layers"]["flux"]).any() for panel in drawn(page))
     press(page, "l")
@@ -161,6 +163,12 @@ def test_two_commands_take_the_real_laes_coadd_to_its_page(real, tmp_path, compu
     page = computer(tmp_path / "report")
     expect(page.locator("#heading")).to_contain_text(f"{REAL_LAE}: LAE at z = ")
     assert np.nanmax(np.array(drawn(page)[1]["layers"]["fit"], float)) > 1
+
+
+def test_a_saved_table_of_find_laes_is_reported_with_its_coadd(good, tmp_path, undrawn):
+    find_laes(read_spectra(str(good))).write(tmp_path / "table.fits")
+    report.main([tmp_path / "table.fits", "--coadd", good, "--near-misses", "--outdir", tmp_path])
+    assert re.search(r"3 LAEs .* in 1 coadd.* with \d near miss", words(tmp_path), re.S)
 
 
 @pytest.mark.parametrize(

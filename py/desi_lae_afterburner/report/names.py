@@ -12,7 +12,7 @@ LINE_NAMES = {
 _VERDICTS = {
     "NO_PEAK": "No peak passed the gate",
     "CONTRAST": "Turned down: too low beside the continuum",
-    "FINDER": "Turned down: the finder took it for no line",
+    "FINDER": "Turned down by the finder, as not like Lyα",
     "FORCED": "Measured at a given redshift",
 }
 _LABELS = {

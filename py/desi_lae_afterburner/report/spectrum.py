@@ -153,11 +153,13 @@ def _title(row: np.void, wave: float) -> str:
         facts.append(f"{wave:.1f} Å" + f", S/N {snr:.1f}" * bool(np.nan_to_num(snr)))
     if wave >= CENTRE["OII"]:
         facts.append(f"if [OII], z = {wave / CENTRE['OII'] - 1:.4f}")
+    context = []
     if np.isfinite(row["Z_RR"]):
-        facts.append(f"Redrock: {row['SPECTYPE_RR']} at z = {row['Z_RR']:.4f}")
+        context.append(f"Redrock: {row['SPECTYPE_RR']} at z = {row['Z_RR']:.4f}")
     if np.isfinite(row["TARGET_RA"]):
-        facts.append(f"RA {row['TARGET_RA']:.5f}°, Dec {row['TARGET_DEC']:.5f}°")
+        context.append(f"RA {row['TARGET_RA']:.5f}°, Dec {row['TARGET_DEC']:.5f}°")
     notes = [
+        " · ".join(context),
         verdict(row["LINE_STAGE"], row["LINE_LABEL"]),
         *(f"{b.name}: {text}" for b, text in WARNING_MEANINGS.items() if row["LAE_WARN"] & b.value),
     ]

@@ -20,7 +20,7 @@ function exportGrades() {
 
 // Each row of the file that is not blank, by heading. Spreadsheets may have changed the delimiter.
 function parseCsv(text) {
-  const header = /^.*\bTARGETID"?\s*?([,;\t]).*\bCLASS\b/im.exec(text);
+  const header = /^(?=.*\bTARGETID\b)(?=.*\bCLASS\b).*?([,;\t])/im.exec(text);
   if (!header) throw new Error("it has no header line with TARGETID and CLASS");
   const cell = new RegExp(` *(?:"((?:[^"]|"")*)" *|(?!")([^${header[1]}\\r\\n]*))(${header[1]}|\\r\\n|\\n|\\r|$)`, "y");
   const rows = [[]];
@@ -44,8 +44,8 @@ function parseEntry(row) {
   };
   const grade = row.CLASS.trim().toUpperCase();
   const z = row.Z.trim() ? Number(row.Z.replace(",", ".")) : null;
-  const inUtc = /^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)$/.test(row.TIME) && Date.parse(row.TIME);
-  if (!/^-?\d+$/.test(row.TARGETID)) refuse(`TARGETID ${row.TARGETID} is not a whole number: did a spreadsheet round it?`);
+  const inUtc = /^\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-]\d\d:?\d\d)$/.test(row.TIME) && Date.parse(row.TIME);
+  if (!/^-?\d+$/.test(row.TARGETID)) refuse(`TARGETID ${row.TARGETID} is not a whole number; a spreadsheet may have rounded it`);
   if (!Object.values(GRADES).includes(grade)) refuse(`unknown class ${grade}`);
   if (LYA_GRADES.includes(grade) && !(z > 0 && z < 10)) refuse(`class ${grade} needs a redshift, not "${row.Z}"`);
   if (row.TIME && !inUtc) refuse(`TIME ${row.TIME} is not of the form 2027-01-31T12:00:00Z`);

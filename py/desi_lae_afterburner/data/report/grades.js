@@ -43,7 +43,7 @@ function loadGrades() {
 
 // Grades made before any name was given are those of the first person to give one.
 const ownerOf = (inspector) => inspector || people.first;
-const personOf = (inspector) => ownerOf(inspector).toLowerCase();
+const personOf = (inspector) => ownerOf(inspector).normalize().toLowerCase();
 
 function setInspector(name) {
   if (!people.first) store(FIRST_NAME_ITEM, name);
@@ -136,9 +136,9 @@ function undo() {
 
 // The entries of the listed spectra, and of targets in the same coadds that are no longer listed.
 function exportable() {
-  const listed = new Set(columns.SPECTRUM);
   const unlisted = ({ targetid, coadd, source }) =>
     source === null || (DATA.coadds[coadd] === source && !rowsOf.get(targetid)?.some((i) => columns.COADD[i] === coadd));
   return [...grades.values()].flatMap((entries) => [...entries.values()])
-    .filter((entry) => listed.has(entry.spectrum) || unlisted(entry));
+    .filter((entry) => rowOfSpectrum.has(entry.spectrum) || unlisted(entry))
+    .sort((a, b) => Number(BigInt(a.targetid) - BigInt(b.targetid)));
 }

@@ -140,6 +140,8 @@ function wireControls() {
     next: () => step(firstOnPage() + PAGE_ROWS - view.position),
   };
   for (const [id, action] of Object.entries(actions)) onPress(byId(id), action);
+  byId("headings").onclick = ({ target }) => sortBy(LISTED[target.cellIndex]);
+  byId("rows").onclick = ({ target }) => target.matches("td") && go(firstOnPage() + target.parentElement.sectionRowIndex);
   byId("comment").oninput = (event) => comment(event.target.value);
   byId("inspector").onchange = (event) => {
     setInspector(event.target.value.trim());

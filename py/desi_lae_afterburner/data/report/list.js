@@ -99,19 +99,27 @@ function firstOnPage() {
   return Math.floor(Math.max(Math.min(view.position, view.shown.length - 1), 0) / PAGE_ROWS) * PAGE_ROWS;
 }
 
+// Only what has changed is touched: laying the table out anew would slow every key.
+function fill(row, tag, texts) {
+  texts.forEach((text, n) => {
+    const cell = row.children[n] ?? row.appendChild(element(tag, ""));
+    if (cell.textContent !== text) cell.textContent = text;
+  });
+}
+
 function drawList() {
   const arrow = (name) => (view.sortBy === name ? (view.descending ? " ▼" : " ▲") : "");
-  byId("headings").replaceChildren(...LISTED.map((name) =>
-    element("th", HEADINGS[name][0] + arrow(name), { onclick: () => sortBy(name) })));
-  const first = firstOnPage();
-  byId("rows").replaceChildren(...view.shown.slice(first, first + PAGE_ROWS).map((index, n) => {
-    const row = element("tr", "", { onclick: () => go(first + n) });
-    row.append(...LISTED.map((name) => element("td", cellText(name, index))));
+  fill(byId("headings"), "th", LISTED.map((name) => HEADINGS[name][0] + arrow(name)));
+  const [first, body] = [firstOnPage(), byId("rows")];
+  const indices = view.shown.slice(first, first + PAGE_ROWS);
+  while (body.rows.length > indices.length) body.deleteRow(-1);
+  indices.forEach((index, n) => {
+    const row = body.rows[n] ?? body.insertRow();
+    fill(row, "td", LISTED.map((name) => cellText(name, index)));
     row.classList.toggle("current", index === current());
     row.classList.toggle("disputed", disputed(index));
-    return row;
-  }));
-  const touched = everyone.filter((index) => grades.has(columns.SPECTRUM[index]));
+  });
+  const touched = [...grades.keys()].flatMap((spectrum) => rowOfSpectrum.get(spectrum) ?? []);
   const [graded, quarrels] = [SHOWS.graded, disputed].map((test) => touched.filter(test).length);
   const tally = `${view.shown.length} of ${everyone.length} shown, ${graded} graded${quarrels ? `, ${quarrels} disputed` : ""}`;
   byId("count").textContent = everyone.length ? tally : "There are no candidates.";

@@ -4,6 +4,7 @@
 const GRADES = { l: "LAE", a: "AGN", q: "QSO", o: "INTERLOPER", n: "NONE", u: "UNSURE", x: "" };
 const { columns, layout } = DATA;
 const everyone = columns.TARGETID.map((_, index) => index);
+const rowOfSpectrum = new Map(columns.SPECTRUM.map((spectrum, index) => [spectrum, index]));
 const rowsOf = new Map();
 for (const [index, targetid] of columns.TARGETID.entries()) rowsOf.set(targetid, [...(rowsOf.get(targetid) ?? []), index]);
 
