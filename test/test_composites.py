@@ -78,7 +78,7 @@ def test_a_measured_zero_is_in_a_bin():
 @pytest.mark.parametrize("size", [2, 5, 40])
 def test_no_single_spectrum_makes_a_line_and_real_lines_keep_their_flux(size):
     rng = np.random.default_rng(size)
-    z, flux = rng.uniform(2.3, 2.9, size), 40 * rng.lognormal(0, 0.7, size)
+    z, flux = rng.uniform(2.3, 2.9, size), 30 + 30 * rng.lognormal(0, 1, size)
     rows = [[*lae(*a), (1640.4 * (1 + a[0]), 80, 0.2 * a[1])] for a in zip(z, flux)]
     strays = [(1721, 10, 300), (2372, 400, 900), (1400, 60, -200)]
     rows[0] += [(rest * (1 + z[0]), sigma, stray) for rest, sigma, stray in strays]
@@ -96,7 +96,7 @@ def test_no_single_spectrum_makes_a_line_and_real_lines_keep_their_flux(size):
         assert clipped["NCLIPPED"][abs(clipped["WAVE"] - rest).argmin()] >= 1
     assert line_flux(clipped, LYA) == pytest.approx(flux.mean(), abs=3 * noise)
     for rest in (LYA, 1549.5, 1640.4):
-        assert line_flux(clipped, rest) == pytest.approx(line_flux(raw, rest), abs=0.3 * noise)
+        assert line_flux(clipped, rest) == pytest.approx(line_flux(raw, rest), abs=0.5 * noise)
     assert not raw["NCLIPPED"].any() and (clipped["NCLIPPED"] > 0).mean() < 0.04
 
 

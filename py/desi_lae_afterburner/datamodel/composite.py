@@ -11,6 +11,6 @@ COMPOSITE = (
         "NCLIPPED",
         "i4",
         "Number of spectra clipped here",
-        detail="Each would have made a line that the others lack, so its continuum was used",
+        detail="Each would have made a line that the others lack",
     ),
 )

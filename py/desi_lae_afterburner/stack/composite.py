@@ -7,7 +7,7 @@ from ..datamodel.columns import DENSITY_UNIT, empty_table
 from ..datamodel.composite import COMPOSITE
 from ..grid import STEP, WAVE, WAVE_MIN
 from ..jit import kernel
-from ..lines import LYA
+from ..lines import C_KMS, LYA
 from ..measure.derived import log_dust_transmission, usable_ebv
 from ..spectra import Block
 from .outliers import clip_lone_lines
@@ -30,6 +30,8 @@ _CONTINUUM_WAVE = 1322.0  # The middle of LYA_CONT's band, in rest-frame Å.
 # A pixel counts in full down to this share of its spectrum's mean ivar: twice the usual noise.
 _FULL_WEIGHT_SHARE = 0.25
 _TINY = 1e-30
+# The line for which the spectra were chosen is never clipped, however few of them have it.
+_AT_LYA = np.abs(REST_WAVE / LYA - 1) * C_KMS < 1500
 _DEPTH_PER_EBV = (-np.log(10) * log_dust_transmission(WAVE, np.ones(1))).astype(np.float32)
 
 
@@ -82,7 +84,7 @@ class Composite:
         flux, weight = self._sums[:, :, span]
         table = empty_table(COMPOSITE, flux.shape[1])
         if clip and self.size > 1 and len(table):
-            table["NCLIPPED"] = clip_lone_lines(flux, weight)
+            table["NCLIPPED"] = clip_lone_lines(flux, weight, _AT_LYA[span])
         mean = flux.sum(axis=0) / np.maximum(weight.sum(axis=0), _TINY)
         table["WAVE"], table["FLUX"], table["NSPEC"] = REST_WAVE[span], mean, self._counts[span]
         variance = _bootstrap_variance(self._rng, flux, weight, mean)
