@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
+from ..datamodel.catalog import LYA_CLASSES
 from ..grid import WAVE
 from ..io.candidates import Candidates
 from ..lines import CENTRE, LYA, SKY_LINES
@@ -221,13 +222,17 @@ def forced(rows: np.ndarray) -> Panel:
     if not (shown := is_measured(rows, "LYA_FLUX")).any():
         return Panel(name, caption, None, "none has data at its line")
     figure, ax = new_figure()
-    found = rows["LAE_CLASS"] != "NONE"
+    found = np.isin(rows["LAE_CLASS"], LYA_CLASSES)
     for chosen, label, color in ((~found, "Not found", "0.5"), (found, "Found", COLORS["LAE"])):
         if len(part := rows[chosen & shown]):
             points = part["Z_LYA"], part["LYA_FLUX"], part["LYA_FLUX_IVAR"] ** -0.5
             style = {"elinewidth": 0.5, "color": color, **_dots(len(part))}
             ax.errorbar(*points, label=f"{label} by the search ({len(part):,})", **style)
     ax.axhline(0, color="0.7", lw=0.5)
+    typical_error = np.median(rows["LYA_FLUX_IVAR"][shown] ** -0.5)
+    ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(3 * typical_error)))
+    ax.yaxis.set_major_formatter("{x:g}")
     ax.set(xlabel="Given redshift", ylabel="Lyα flux (10⁻¹⁷ erg/s/cm²)")
     _legend(ax)
-    return Panel(name, caption, figure, _left_out(shown, "row", "no data at the line"))
+    note = "The scale is linear near zero, and logarithmic beyond. "
+    return Panel(name, caption, figure, note + _left_out(shown, "row", "no data at the line"))

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import numpy as np
 
-from ..datamodel.catalog import WARNING_MEANINGS
+from ..datamodel.catalog import LYA_CLASSES, WARNING_MEANINGS
 from ..grid import STEP, WAVE_MIN
 from ..io import report as folder
 from ..io.outputs import REPORT_SIGNATURE
@@ -83,13 +83,14 @@ class InspectionWriter:
 def _columns(rows: np.ndarray, gathered: Gathered) -> dict[str, np.ndarray]:
     """The page's columns, with NaN where nothing was measured."""
     waves, measured = views.line_waves(rows), rows["LYA_FLUX_IVAR"] > 0
-    classes = np.where(views.is_near_miss(rows), "near miss", rows["LAE_CLASS"])
+    others = np.where(views.is_forced(rows), "forced", "near miss")
+    classes = np.where(np.isin(rows["LAE_CLASS"], LYA_CLASSES), rows["LAE_CLASS"], others)
     return {
         "TARGETID": rows["TARGETID"].astype(str),  # Too long for JavaScript's numbers.
         "SPECTRUM": gathered.spectrum_marks,
         "COADD": gathered.coadd_names,
         "FIBER": np.where(rows["FIBER"] >= 0, rows["FIBER"], np.nan),
-        "CLASS": np.where(views.is_forced(rows) & (classes == "NONE"), "forced", classes),
+        "CLASS": classes,
         "VERDICT": np.array([verdict(*row) for row in rows[["LINE_STAGE", "LINE_LABEL"]].tolist()]),
         "LINE_WAVE": waves,
         "Z": (waves / LYA - 1).round(6),

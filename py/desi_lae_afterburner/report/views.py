@@ -101,8 +101,9 @@ def views_of(block: Block, diagonals: np.ndarray, models: np.ndarray, rows: np.n
 
 
 def _binned(array: np.ndarray) -> np.ndarray:
+    """Sums in the overview's bins. einsum is several times as quick as sum on so short an axis."""
     whole = array[:, : OVERVIEW_BINS * OVERVIEW_BINNING]
-    return sum(whole[:, n::OVERVIEW_BINNING] for n in range(OVERVIEW_BINNING))  # type: ignore
+    return np.einsum("rbp->rb", whole.reshape(len(array), OVERVIEW_BINS, OVERVIEW_BINNING))
 
 
 def _fit(row: np.void, diagonals: np.ndarray, pixels: np.ndarray) -> np.ndarray:
