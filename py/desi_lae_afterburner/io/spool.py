@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import blaming
 
 _PIECE_ROWS = 1 << 15
-_BUFFER_ROWS = 1 << 18
+_BUFFER_ROWS = 1 << 17
 
 
 def scratch_beside(output: Path) -> IO[bytes]:

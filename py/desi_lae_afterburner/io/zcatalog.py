@@ -60,7 +60,8 @@ class Zcatalog(FitsFile):
             raise
 
     def keys(self) -> Keys:
-        keys = Keys(*(np.zeros(self.size, dtype) for dtype in (np.int64, bool, np.int32)), [])
+        size = self.size
+        keys = Keys(np.zeros(size, np.int64), np.zeros(size, bool), np.zeros(size, np.int32), [])
         index: dict[CoaddKey, int] = {}
         wanted = ["TARGETID", "ZCAT_PRIMARY", *self._label_columns, *self._where]
         for start in range(0, self.size, _KEY_ROWS):

@@ -78,7 +78,8 @@ class _Sample:
         lines = Lines(
             rows["TARGETID"],
             velocity(np.maximum(rows["LINE_WAVE"], LYA)),
-            *(velocity(LYA * (1 + rows[end])) for end in ("ZMIN", "ZMAX")),
+            velocity(LYA * (1 + rows["ZMIN"])),
+            velocity(LYA * (1 + rows["ZMAX"])),
             sky_field(rows["TARGET_RA"], rows["TARGET_DEC"]),
         )
         found = np.flatnonzero(has_candidate_class(rows))

@@ -14,7 +14,7 @@ from ..lines import C_KMS, LYA
 from .significance import FALSE_ALARM, LEAST_EXCESS
 
 #: Half-widths of the windows in which lines are counted, from a centroid's error upward.
-_WINDOWS_KMS = (25.0, 50.0, 100.0, 150.0, 300.0, 600.0)
+_WINDOWS_KMS = (15.0, 25.0, 40.0, 65.0, 100.0, 150.0, 300.0, 600.0)
 #: The least spread of a real group's Lyman-alpha peaks: their offsets from the galaxies alone
 #: scatter by 100 km/s, and the galaxies of a poor group move as fast.
 _TIGHTEST_STRUCTURE_KMS = 150.0
@@ -62,7 +62,7 @@ class StrayLine:
     def needs_more_than(self, explained: np.ndarray) -> bool:
         """Is there still an excess without the lines that ``explained`` marks?"""
         left = np.count_nonzero(~explained[self.members])
-        return left > 0 and pdtrc(left - 1, self.expected) < _KNOWN_WAVELENGTH_CHANCE
+        return bool(left and pdtrc(left - 1, self.expected) < _KNOWN_WAVELENGTH_CHANCE)
 
 
 @dataclass(frozen=True)
@@ -218,7 +218,7 @@ def _far_flung(axis: _Axis, window: _Window, limit: float) -> bool:
     inside = inside[lines.last_kms[inside] - lines.first_kms[inside] > 2 * _NEAR_FLANK_KMS]
     by_field = np.sort(np.unique(lines.field[inside], return_counts=True)[1])
     left, expected = by_field[:-_FIELDS_OF_A_STRUCTURE].sum(), 2 * window.half_kms * window.density
-    return left > LEAST_EXCESS * expected and pdtrc(left - 1, expected) < limit
+    return bool(left > LEAST_EXCESS * expected and pdtrc(left - 1, expected) < limit)
 
 
 def _extent(axis: _Axis, window: _Window) -> tuple[float, float]:
