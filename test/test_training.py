@@ -17,7 +17,7 @@ from desi_lae_afterburner.simulate.sample import simulate
 from desi_lae_afterburner.spectra import read_all
 from desi_lae_afterburner.train.recipe import Recipe
 from desi_lae_afterburner.train.user_examples import is_held_out
-from desi_lae_afterburner.validate.statistics import share
+from desi_lae_afterburner.validate.estimates import share
 from helpers import C_KMS, LYA, lae, plain, write_plain
 
 

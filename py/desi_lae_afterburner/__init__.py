@@ -10,6 +10,7 @@ _HOMES = {
     "find_laes": ".api",
     "plot_lae": ".report.spectrum",
     "measure_lya": ".api",
+    "completeness": ".measure.completeness",
     "load_model": ".io.model",
     "LaeWarn": ".datamodel.catalog",
     "LaeError": ".errors",

@@ -97,6 +97,7 @@ def measure_at(
     rows = np.flatnonzero(forced)
     if len(rows):
         expected, confirmed = _expected_at(catalog, rows, wave[rows])
+        source.prefetch(rows)
         parts = [
             _measure(
                 source, read_all(source, part["row"]), np.arange(len(part)), part, model, scope

@@ -1,7 +1,15 @@
 """The tables of a validation file."""
 
+import numpy as np
+
 from .catalog import RESULTS, TARGETID
 from .columns import FLUX_UNIT, Column
+
+
+def _edges(name: str, quantity: str, unit: str = "") -> tuple[Column, Column]:
+    comment = f"Edge of the bin in {quantity}"
+    return Column(f"{name}_MIN", "f8", comment, unit), Column(f"{name}_MAX", "f8", comment, unit)
+
 
 _INTERVAL = (
     Column("LOW", "f8", "Lower end of the 68% interval"),
@@ -22,15 +30,16 @@ CURVES = (
     Column("X_MAX", "f8", "Upper edge of the bin"),
     *FIGURES[2:],
 )
-SELECTION = (
-    *(Column(f"Z_{end}", "f8", "Edge of the bin in redshift") for end in ("MIN", "MAX")),
-    *(Column(f"FLUX_{end}", "f8", "Edge of the bin in flux", FLUX_UNIT) for end in ("MIN", "MAX")),
-    *(Column(f"FWHM_{end}", "f8", "Edge of the bin in width", "km/s") for end in ("MIN", "MAX")),
+_FLUX_EDGES = _edges("FLUX", "flux", FLUX_UNIT)
+_SHARES = (
     Column("N", "i8", "Number of lines injected"),
     Column("COMPLETENESS", "f8", "Share of them found; NaN if N is 0"),
     *_INTERVAL,
     Column("GOOD_LAE_SHARE", "f8", "Share of them found as GOOD_LAE"),
+    Column("PREDICTED", "f8", "That share as the catalog's depths predict it", empty=np.nan),
 )
+SELECTION = (*_edges("Z", "redshift"), *_FLUX_EDGES, *_edges("FWHM", "width", "km/s"), *_SHARES)
+BY_DEPTH = (*_edges("LIMIT", "flux limit", FLUX_UNIT), *_FLUX_EDGES, *_SHARES)
 INJECTIONS = (
     TARGETID,
     Column("TRUE_Z", "f8", "Redshift of the injected line's peak"),
@@ -39,4 +48,21 @@ INJECTIONS = (
     Column("TRUE_FWHM", "f4", "Its intrinsic width", "km/s"),
     Column("FOUND", "?", "Found as Lya within 1000 km/s"),
     *(column for column in RESULTS if column.name in ("LAE_PROB", "GOOD_LAE", "Z_LYA")),
+    Column("PREDICTED", "f4", "Chance of GOOD_LAE, from completeness()", empty=np.nan),
+    Column(
+        "FLUX_LIMIT",
+        "f4",
+        "The host's depth at TRUE_Z",
+        FLUX_UNIT,
+        np.nan,
+        detail="From the DEPTH_n of that redshift; infinite where the host has no data",
+    ),
 )
+#: The file's tables, in order.
+HDUS = {
+    "FIGURES": FIGURES,
+    "CURVES": CURVES,
+    "SELECTION": SELECTION,
+    "INJECTIONS": INJECTIONS,
+    "BY_DEPTH": BY_DEPTH,
+}

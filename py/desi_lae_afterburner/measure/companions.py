@@ -8,7 +8,7 @@ from ..grid import NPIX, STEP
 from ..jit import kernel
 from ..lines import CIII, CIV, HALPHA, HEII, NV, OII, OIII
 from .fitting import CENTRE, FLUX, MIN_SIGMA, SIGMA
-from .gaussian import fit_fixed, fit_line, fit_reach
+from .gaussian import fit_fixed, fit_in_bins, fit_reach
 from .window import kms_per_pixel, pixel_at, span
 
 # In the order of COMPANION_LINES. NV and CIV are 2:1 in thin gas; CIII] is 3:2 at low density.
@@ -50,17 +50,17 @@ def measure_companions(
         centre = pixel_at(_WAVES[n] * (1 + z))
         kms = kms_per_pixel(centre)
         sigma = max(sigma_kms / kms, 1.0)
-        fit, ivars, _ = fit_line(
+        fit, covariance, _, _ = fit_in_bins(
             flux, ivar, diagonals, centre, sigma, fit_reach(centre, sigma), _MEMBERS[n]
         )
         shift, per_pixel = fit[CENTRE] - centre, STEP / _WAVES[n]
         if (
             abs(shift) * kms < _MAX_SHIFT_KMS
             and MIN_SIGMA < fit[SIGMA] < _MAX_WIDENING * sigma
-            and fit[FLUX] * math.sqrt(ivars[FLUX]) > _SYSTEMIC_SNR
+            and fit[FLUX] > _SYSTEMIC_SNR * math.sqrt(covariance[FLUX, FLUX]) > 0
         ):
             _force_all(flux, ivar, diagonals, z + shift * per_pixel, fit[SIGMA] * kms, out)
-            return n, z + shift * per_pixel, ivars[CENTRE] / per_pixel**2
+            return n, z + shift * per_pixel, 1 / (covariance[CENTRE, CENTRE] * per_pixel**2)
     return -1, 0.0, 0.0
 
 

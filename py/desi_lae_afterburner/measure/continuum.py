@@ -3,6 +3,8 @@
 The continuum never vetoes a line: it only sets FOREGROUND and BAD_CONTINUUM.
 """
 
+import math
+
 import numpy as np
 
 from ..datamodel.catalog import LaeWarn
@@ -35,6 +37,7 @@ _BRIGHTEST, _BRIGHTEST_WAVE = 2.3, 5000.0
 _REDDEST_SLOPE = 0.3  # Of log flux density against log wavelength. Dusty LAEs reach 0.
 _MOST_ESCAPING = 0.5  # Of the flux density at rest 1300 Å, beyond the Lyman limit.
 _CLEAREST_FOREST = 3.0  # Times the mean transmission: this bites only beyond z = 4.
+_BESIDE_PIX = (25, 200)  # Clear of a galaxy's line, and as far as the gate's continuum looks.
 
 
 def continuum_warnings(block: Block, index: np.ndarray, wave: np.ndarray) -> np.ndarray:
@@ -60,6 +63,16 @@ def continuum_warnings(block: Block, index: np.ndarray, wave: np.ndarray) -> np.
 def brightest(wave: np.ndarray) -> np.ndarray:
     """The most that a galaxy's own continuum can be, with Lyman alpha at ``wave``."""
     return _BRIGHTEST * (_BRIGHTEST_WAVE / wave) ** 2
+
+
+@kernel
+def continuum_snr(flux: np.ndarray, ivar: np.ndarray, top: float) -> float:
+    """The S/N in a pixel of the continuum on both sides of a line at pixel ``top``."""
+    near, far = _BESIDE_PIX
+    blue = weighted_sums(flux, ivar, int(top) - far, int(top) - near)
+    red = weighted_sums(flux, ivar, int(top) + near, int(top) + far)
+    weight = blue[1] + red[1]
+    return (blue[0] + red[0]) / math.sqrt(weight * 2 * (far - near)) if weight > 0 else 0.0
 
 
 @kernel

@@ -7,34 +7,46 @@ from functools import lru_cache
 import numpy as np
 
 from ..datamodel.catalog import DEPTH, DEPTH_BANDS, DEPTH_PARTS, DEPTH_SCALE
-from ..datamodel.columns import empty_table
+from ..datamodel.columns import dtype_of
 from ..grid import ARMS, NOMINAL_LSF_SIGMA_PIX, NPIX, STEP, pixel_of
 from ..jit import kernel
 from ..lines import C_KMS, FWHM_PER_SIGMA, LYA
-from ..model.sensitivity import REFERENCE_FWHM_KMS, Curve, Sensitivity
+from ..model.sensitivity import REFERENCE_FWHM_KMS, Response, Sensitivity
 from ..model.spec import CELL_PIX
 from ..scope import Scope
 from .companions import oii_is_checked
 from .continuum import SIGMAS, SKY_ERROR, brightest
+from .window import weighted_sums
 
 #: log10 of the catalog's unit of flux, in erg/s/cm2.
 LOG_FLUX_UNIT = -17
+#: The column for each term of a Curve, and what it is multiplied by there.
+CURVE_COLUMNS = {
+    "DEPTH_STEEP": DEPTH_SCALE,
+    "DEPTH_SLOPE": DEPTH_SCALE,
+    "DEPTH_NARROW": 1,
+    "DEPTH_BROAD": 1,
+    "DEPTH_CEILING": DEPTH_SCALE,
+}
 _PARTS_PER_BAND = DEPTH_PARTS // len(DEPTH_BANDS)
+_BAND_BITS = ((1 << _PARTS_PER_BAND) - 1) << _PARTS_PER_BAND * np.arange(len(DEPTH_BANDS))
+_BAND_MEAN = np.full(len(DEPTH_BANDS), 1 / len(DEPTH_BANDS))
 # A cell with less than this share of its band's mean weight is a gap. The B arm's first cell,
 # though sound, has a tenth.
 _DEAD = 0.03
 _RANGE_MARGIN = 3.0  # Å. The search may place a line on the range's very edge just beyond it.
-_DEEPEST = np.iinfo(np.int16).max
+_CONTINUUM_PIX = 11 * CELL_PIX  # The gate's continuum is a median over as many.
+_LARGEST = np.iinfo(np.int16).max
 
 
 @dataclass(frozen=True)
 class _Layout:
     """What the rows of one search share."""
 
-    row: np.ndarray  #: The DEPTH columns, but for the bands.
     edges: np.ndarray  #: Of the parts, in cells.
-    log_limits: np.ndarray  #: log10 of each band's limit in erg/s/cm2, for an ivar of 1.
-    brightest: np.ndarray  #: The continuum above which a line in each band is FOREGROUND.
+    unchecked: int  #: The parts in which any line would be UNCHECKED.
+    centres: np.ndarray  #: Of the bands, in Å.
+    response: Response  #: In each band.
 
 
 def depth_columns(
@@ -45,15 +57,21 @@ def depth_columns(
     arms: tuple[str, ...],
 ) -> np.ndarray:
     """The DEPTH columns, from rows' summed ivar and continuum in each cell of the common grid."""
-    layout = _layout(scope, sensitivity, arms)
-    bands = np.zeros((len(DEPTH_BANDS), len(cell_ivar)), np.int16)
-    gaps = np.zeros(len(cell_ivar), np.int64)
-    _depths(cell_ivar, layout.edges, layout.log_limits, bands, gaps)
-    _mark_wrong_continua(cell_ivar, continuum, layout.edges, layout.brightest, gaps)
-    rows = np.repeat(layout.row.view(f"V{layout.row.itemsize}"), len(gaps)).view(layout.row.dtype)
-    rows["DEPTH_GAPS"] |= gaps
-    for name, values in zip(DEPTH_BANDS, bands):
+    layout, rows = _layout(scope, sensitivity, arms), np.zeros(len(cell_ivar), dtype_of(DEPTH))
+    (ivar, level), gaps = np.zeros((2, len(rows), len(DEPTH_BANDS))), np.zeros(len(rows), np.int64)
+    _average_bands(cell_ivar, continuum, layout.edges, ivar, level, gaps)
+    half_snr, curve = layout.response.on(level * np.sqrt(ivar))
+    with np.errstate(divide="ignore"):
+        error = flux_error(observed_sigma_pix(layout.centres, REFERENCE_FWHM_KMS), ivar)
+        depths = -DEPTH_SCALE * (np.log10(half_snr * error) + LOG_FLUX_UNIT)
+        margin = SIGMAS * np.sqrt(1 / (ivar * _CONTINUUM_PIX) + SKY_ERROR**2)
+    flagged = (level < -margin) | (level > brightest(layout.centres) + margin)
+    rows["DEPTH_GAPS"] = gaps | layout.unchecked | flagged @ _BAND_BITS
+    rows["DEPTH_ZMIN"], rows["DEPTH_ZMAX"] = (wave / LYA - 1 for wave in scope.waves)
+    for name, values in zip(DEPTH_BANDS, np.rint(depths).clip(0, _LARGEST).T):
         rows[name] = values
+    for (name, scale), term in zip(CURVE_COLUMNS.items(), curve, strict=True):
+        rows[name] = np.rint(scale * np.dot(term, _BAND_MEAN)).clip(-_LARGEST, _LARGEST)
     return rows
 
 
@@ -61,8 +79,8 @@ def line_completeness(
     measured: np.ndarray, wave: np.ndarray, scope: Scope, sensitivity: Sensitivity
 ) -> np.ndarray:
     """The chance of GOOD_LAE for lines like some MEASUREMENTs, each in its own spectrum's noise."""
-    margin = measured["snr"] / sensitivity.half_snr(wave, scope)
-    chance = sensitivity.curve(wave, scope).chance(margin, measured["filter_fwhm_kms"])
+    half_snr, curve = sensitivity.response(wave, scope).on(measured["continuum_snr"])
+    chance = curve.chance(measured["snr"] / half_snr, measured["filter_fwhm_kms"])
     searched = np.abs(wave - np.clip(wave, *scope.waves)) < _RANGE_MARGIN
     return np.where(measured["flux"][:, 1] > 0, chance * searched, np.nan)
 
@@ -81,25 +99,11 @@ def flux_error(sigma_pix: np.ndarray, ivar: np.ndarray | float) -> np.ndarray:
 def _layout(scope: Scope, sensitivity: Sensitivity, arms: tuple[str, ...]) -> _Layout:
     edges = np.linspace(*scope.waves, DEPTH_PARTS + 1)
     waves = (edges[1:] + edges[:-1]) / 2
-    curve = Curve(*(float(np.mean(term)) for term in sensitivity.curve(waves, scope)))
-    row = empty_table(DEPTH, 1)
-    row["DEPTH_ZMIN"], row["DEPTH_ZMAX"] = (wave / LYA - 1 for wave in scope.waves)
-    row["DEPTH_GAPS"] = _unchecked(waves, arms)
-    for name, value in {
-        "STEEP": curve.steepness * DEPTH_SCALE,
-        "SLOPE": curve.slope * DEPTH_SCALE,
-        "CEILING": curve.ceiling * DEPTH_SCALE,
-        "NARROW": curve.narrow_kms,
-        "BROAD": curve.broad_kms,
-    }.items():
-        row[f"DEPTH_{name}"] = np.clip(np.rint(value), -_DEEPEST, _DEEPEST)
-    centres, snr = (
+    centres, *terms = (
         values.reshape(-1, _PARTS_PER_BAND).mean(axis=1)
-        for values in (waves, sensitivity.half_snr(waves, scope))
+        for values in (waves, *sensitivity.response(waves, scope))
     )
-    limits = snr * flux_error(observed_sigma_pix(centres, REFERENCE_FWHM_KMS), 1)
-    log_limits = np.log10(limits) + LOG_FLUX_UNIT
-    return _Layout(row, pixel_of(edges) / CELL_PIX, log_limits, brightest(centres))
+    return _Layout(pixel_of(edges) / CELL_PIX, _unchecked(waves, arms), centres, Response(*terms))
 
 
 def _unchecked(waves: np.ndarray, arms: tuple[str, ...]) -> int:
@@ -111,15 +115,17 @@ def _unchecked(waves: np.ndarray, arms: tuple[str, ...]) -> int:
 
 
 @kernel
-def _depths(
+def _average_bands(
     cell_ivar: np.ndarray,
+    continuum: np.ndarray,
     edges: np.ndarray,
-    log_limits: np.ndarray,
-    bands: np.ndarray,
+    ivar: np.ndarray,
+    level: np.ndarray,
     gaps: np.ndarray,
 ) -> None:
+    """Fill in each band's mean ``ivar`` and continuum ``level``, and the bits of its dead parts."""
     for row in range(len(cell_ivar)):
-        for band in range(len(bands)):
+        for band in range(ivar.shape[1]):
             first = band * _PARTS_PER_BAND
             start, end = edges[first], edges[first + _PARTS_PER_BAND]
             total, length, lowest = _sum_above(cell_ivar, row, start, end, 0.0)
@@ -131,28 +137,10 @@ def _depths(
                     if _sum_above(cell_ivar, row, low, high, least)[1] < (high - low) / 2:
                         gaps[row] |= 1 << part
             if total > 0:
-                depth = math.log10(total / length / CELL_PIX) / 2 - log_limits[band]
-                bands[band, row] = min(max(round(DEPTH_SCALE * depth), 1), _DEEPEST)
-
-
-@kernel
-def _mark_wrong_continua(
-    cell_ivar: np.ndarray,
-    continuum: np.ndarray,
-    edges: np.ndarray,
-    most: np.ndarray,
-    gaps: np.ndarray,
-) -> None:
-    """Make a gap of each band in which a line would be FOREGROUND, or have BAD_CONTINUUM."""
-    for row in range(len(gaps)):
-        for band in range(len(most)):
-            first, total, weight = band * _PARTS_PER_BAND, 0.0, 1e-30
-            for cell in range(int(edges[first]), math.ceil(edges[first + _PARTS_PER_BAND])):
-                total += continuum[row, cell] * cell_ivar[row, cell]
-                weight += cell_ivar[row, cell]
-            margin = SIGMAS * math.sqrt(1 / weight + SKY_ERROR**2)
-            if not -margin < total / weight < most[band] + margin:
-                gaps[row] |= ((1 << _PARTS_PER_BAND) - 1) << first
+                light, weight = weighted_sums(
+                    continuum[row], cell_ivar[row], int(start), math.ceil(end)
+                )
+                ivar[row, band], level[row, band] = total / length / CELL_PIX, light / weight
 
 
 @kernel

@@ -128,8 +128,12 @@ def least_squares(
     _evaluate(window, best, members, peak, rows)
     chi2 = _normal_equations(window.flux, root, best, rows, sums)
     for _ in range(_MAX_STEPS):
-        if not _step(sums, best, lower, upper, damping, system, trial):
+        promised = _step(sums, best, lower, upper, damping, system, trial)
+        if np.isnan(promised):
             return failure
+        if 0 <= promised < tolerance and damping <= _FIRST_DAMPING:  # Too small to be worth a look.
+            best, chi2 = trial, chi2 - promised
+            break
         _evaluate(window, trial, members, peak, rows)
         gain = chi2 - _normal_equations(window.flux, root, trial, rows, new_sums)
         if gain > 0:
@@ -150,9 +154,9 @@ def _step(
     damping: float,
     system: np.ndarray,
     trial: np.ndarray,
-) -> bool:
-    """Fill ``trial`` with the next parameters to try, unless the equations are singular."""
-    count = len(best)
+) -> float:
+    """Fill ``trial`` with the next parameters; return the gain to expect, or NaN if singular."""
+    count, promised = len(best), 0.0
     for p in range(count):
         for q in range(count):
             system[p, q] = sums[p, q]
@@ -160,13 +164,14 @@ def _step(
         held = (best[p] <= lower[p] and slope < 0) or (best[p] >= upper[p] and slope > 0)
         system[p, p] *= _HELD if held else 1 + damping
     if not _invert(system):
-        return False
+        return np.nan
     for p in range(count):
         step = 0.0
         for q in range(count):
             step += system[p, q] * sums[count, q]
         trial[p] = min(max(best[p] + step, lower[p]), upper[p])
-    return True
+        promised += step * sums[count, p]
+    return promised
 
 
 @kernel

@@ -22,7 +22,7 @@ __all__ = ["SINGLE", "fit_fixed", "fit_gaussian", "fit_line", "fit_reach"]
 _FIT_REACH_KMS, _MAX_REACH_KMS, _REACH_SIGMAS = 2000.0, 12000.0, 4.5
 #: From this sigma up, the spectrograph widens a line by under 0.3%: the fit may bin, and skip it.
 _BINNED_SIGMA, _BINS_PER_SIGMA = 12.0, 3.0
-_TOLERANCE = 1e-4  # In chi-squared: 0.01 standard deviations.
+_TOLERANCE = 4e-4  # In chi-squared: 0.02 standard deviations.
 _MIN_COVERED = 0.25  # With less of a fixed shape on good pixels, its flux is left unmeasured.
 
 
@@ -49,6 +49,23 @@ def fit_gaussian(
     members: np.ndarray,
 ) -> Fit:
     """Fit within ``reach`` of ``centre``, starting from ``centre`` and ``sigma``."""
+    fit = fit_in_bins(flux, ivar, diagonals, centre, sigma, reach, members)
+    if _binning(sigma) == 1 or not succeeded(fit):
+        return fit
+    return _with_unbinned_chi2(fit, cut_window(flux, ivar, diagonals, centre, reach, 1), members)
+
+
+@kernel
+def fit_in_bins(
+    flux: np.ndarray,
+    ivar: np.ndarray,
+    diagonals: np.ndarray,
+    centre: float,
+    sigma: float,
+    reach: float,
+    members: np.ndarray,
+) -> Fit:
+    """:func:`fit_gaussian`, but a broad line's chi-squared is that of its bins."""
     lower = np.array([-np.inf, centre - reach / 2, MIN_SIGMA, -np.inf])
     upper = np.array([np.inf, centre + reach / 2, reach / 2, np.inf])
     start, binning = np.array([0.0, centre, sigma, 0.0]), _binning(sigma)
@@ -58,12 +75,8 @@ def fit_gaussian(
         start[FLUX], _, start[CONTINUUM] = fit_flux(window, shape, 0.0, 0.0)
         lower[SIGMA] = MIN_SIGMA if binning == 1 else binning / 2
         fit = least_squares(window, start, lower, upper, members, _TOLERANCE)
-        if binning == 1 or not succeeded(fit):
+        if binning == 1 or not succeeded(fit) or fit.values[SIGMA] >= max(_BINNED_SIGMA, binning):
             return fit
-        if fit.values[SIGMA] >= max(_BINNED_SIGMA, binning):
-            return _with_unbinned_chi2(
-                fit, cut_window(flux, ivar, diagonals, centre, reach, 1), members
-            )
         start, binning = fit.values, _binning(fit.values[SIGMA])  # It proved too narrow for that.
 
 
@@ -128,23 +141,3 @@ def _shape(window: Window, centre: float, sigma: float, members: np.ndarray) -> 
     shape = np.empty((1, len(window.flux)))
     unit_peak(window, centre, sigma, 0.0, members, shape)
     return shape[0]
-
-
-def profile(
-    diagonals: np.ndarray,
-    first: int,
-    centre: float,
-    sigma: float,
-    members: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Fill ``out`` (3, pixels from ``first``): a unit line, and its slopes in centre and sigma."""
-    blank, reach = np.zeros(0, np.float32), (out.shape[1] - 1) / 2
-    unit_peak(
-        cut_window(blank, blank, diagonals, first + reach, reach, 1),
-        centre,
-        sigma,
-        0.0,
-        members,
-        out,
-    )

@@ -9,6 +9,7 @@ from ..jit import kernel
 from ..lines import FWHM_PER_SIGMA, LYA
 from .box import Box, box_flux
 from .companions import measure_companions, oii_is_checked
+from .continuum import continuum_snr
 from .fitting import (
     CENTRE,
     CENTRE2,
@@ -58,6 +59,7 @@ MEASUREMENT = np.dtype(
         ("floor", "f8"),
         ("snr", "f8"),  # That model's matched-filter S/N ...
         ("filter_fwhm_kms", "f8"),  # ... and the width of a Gaussian with the same flux and S/N.
+        ("continuum_snr", "f8"),  # In a pixel, around the line.
         ("z_peaks", "f8", 2),  # Midway between two peaks.
         ("z_companion", "f8", 2),
         ("companion", "i8"),  # Which one gave that.
@@ -95,6 +97,7 @@ def measure_lines(
         guess, out, matrix = guesses[chosen[n]], results[chosen[n]], diagonals[n]
         f, w, top = flux[guess["index"]], ivar[guess["index"]], pixel_at(guess["wave"])
         _continuum(f, w, guess["wave"], out["continuum"])
+        out["continuum_snr"] = continuum_snr(f, w, top)
         out["oii_checked"] = oii_is_checked(w, guess["wave"])
         gaussian, free = _gaussian(f, w, matrix, top, guess["sigma_pix"], guess["forced"])
         if not succeeded(gaussian):

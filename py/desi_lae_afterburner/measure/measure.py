@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..grid import NDIAG
-from ..lines import C_KMS, LYA
+from ..grid import NDIAG, NPIX, pixel_of
+from ..lines import C_KMS, CIII, LYA
 from ..spectra import Block, Source, in_chunks, read_resolution
 from .lya import GUESS, MEASUREMENT, measure_lines
 
@@ -21,6 +21,9 @@ EXPECTED = np.dtype(
     ]
 )
 _RESOLUTION_ROWS = 8  # A row's matrices take 340 kB.
+_REDDEST_RATIO = (
+    1.045 * CIII[1] / LYA
+)  # The last companion, and the 13,000 km/s that a fit may reach.
 
 
 def measure(source: Source, block: Block, index: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -29,8 +32,14 @@ def measure(source: Source, block: Block, index: np.ndarray, expected: np.ndarra
     guesses["index"], guesses["z_sys"] = index, systemic_guess(expected)
     for name in ("wave", "sigma_pix", "broad", "forced"):
         guesses[name] = expected[name]
-    for part in in_chunks(np.flatnonzero(~expected["broad"]), _RESOLUTION_ROWS):
-        diagonals = read_resolution(source, expected["row"][part])
+    narrow = np.flatnonzero(~expected["broad"])
+    source.prefetch(expected["row"][narrow], resolution=True)
+    # Taken in order of wavelength, the nearer lines need nothing of the Z arm.
+    for part in map(
+        np.sort, in_chunks(narrow[expected["wave"][narrow].argsort()], _RESOLUTION_ROWS)
+    ):
+        stop = min(int(pixel_of(_REDDEST_RATIO * expected["wave"][part].max())), NPIX)
+        diagonals = read_resolution(source, expected["row"][part], 0, stop)
         measure_lines(block.flux, block.ivar, diagonals, guesses, part, measured)
     broad = np.flatnonzero(expected["broad"])
     typical = np.zeros((len(broad), NDIAG, 0), np.float32)

@@ -27,8 +27,8 @@ from .window import SINGLE, Window, kms_per_pixel
 MAX_SKEW = 0.9
 #: Observed separations run from 200 to about 1300 km/s.
 MIN_APART_KMS, MAX_APART_KMS = 150.0, 1400.0
-#: In chi-squared: 0.05 standard deviations.
-TOLERANCE = 0.002
+#: In chi-squared: a tenth of a standard deviation, and the last step leaves far less.
+TOLERANCE = 0.01
 
 _ROUGH_TOLERANCE = 0.5  # Enough to judge a second peak by: most come to nothing.
 _GOOD_CHI2 = 1.5  # For each degree of freedom. With a blue peak this good, no red one is sought.

@@ -13,8 +13,11 @@ REFERENCE_FWHM_KMS = 300.0
 #: The values of :func:`log_prior` at which a Zone is tabulated. The default search has -12.2;
 #: a narrow band of which half the targets are LAEs, -4.6.
 LOG_PRIORS = (-14.5, -12.2, -9.9, -7.6, -4.6)
-# How sharply lines turn from galaxies' to active nuclei's with their width.
-_BROAD_POWER = 4
+# How sharply, with their width, lines come to pass for cosmic rays, and for active nuclei's.
+_NARROW_POWER, _BROAD_POWER = 3, 4
+_UNRESOLVED_KMS = 50.0  # Any narrower line looks much the same.
+# The S/N in a pixel at which a continuum, and its break at the line, are plain to see.
+_SEEN_CONTINUUM_SNR = 0.8
 
 
 class Curve(NamedTuple):
@@ -30,8 +33,8 @@ class Curve(NamedTuple):
         """``margin`` is the S/N, over that at which the reference line has half its chance."""
 
         def needed(width: np.ndarray | float) -> np.ndarray:
-            width = np.hypot(width, self.narrow_kms)  # Any narrower line looks the same.
-            return np.log1p((self.narrow_kms / width) ** 2) + self.slope * np.log(width)
+            width = np.hypot(width, _UNRESOLVED_KMS)
+            return np.log1p((self.narrow_kms / width) ** _NARROW_POWER) + self.slope * np.log(width)
 
         def galaxy_share(width: np.ndarray | float) -> np.ndarray:
             return 1 / (1 + np.power(width / self.broad_kms, _BROAD_POWER))
@@ -42,24 +45,51 @@ class Curve(NamedTuple):
             return np.minimum(most, 1) / (1 + np.exp(-self.steepness * excess))
 
 
+class Response(NamedTuple):
+    """A Zone's terms at some wavelengths, under one prior. See there for their meaning."""
+
+    half_snr: np.ndarray
+    steepness: np.ndarray
+    slope: np.ndarray
+    narrow_kms: np.ndarray
+    broad_kms: np.ndarray
+    ceiling: np.ndarray
+    snr_if_seen: np.ndarray
+    steepness_if_seen: np.ndarray
+    loss_if_seen: np.ndarray
+
+    def on(self, continuum_snr: np.ndarray) -> tuple[np.ndarray, Curve]:
+        """The S/N for half the best chance, and the Curve, on a continuum of that S/N a pixel."""
+        seen = np.tanh(np.maximum(continuum_snr, 0) / _SEEN_CONTINUUM_SNR)
+        steepness = self.steepness * np.exp(self.steepness_if_seen * seen)
+        ceiling = np.maximum(1 - (1 - self.ceiling) * np.exp(self.loss_if_seen * seen), 0)
+        curve = Curve(steepness, self.slope, self.narrow_kms, self.broad_kms, ceiling)
+        return self.half_snr * np.exp(self.snr_if_seen * seen), curve
+
+
 @dataclass(frozen=True)
 class Zone:
     """The sensitivity in one submodel's wavelengths. The defaults are those of format-1 models."""
 
     waves: tuple[float, ...] = (3600.0, 5550.0)
-    half_snr: tuple[float, ...] = (6.6, 6.0, 5.5, 5.2, 5.0)  #: At LOG_PRIORS, mid-zone.
-    steepness: tuple[float, ...] = (9.0, 9.0, 9.0, 8.0, 8.0)  #: At LOG_PRIORS.
-    tilt: float = 0.0  #: The change in ln ``half_snr`` from the zone's blue end to its red.
-    slope: float = 0.0
-    narrow_kms: float = 80.0
-    broad_kms: float = 1200.0
-    ceiling: float = 0.98
+    #: The optimal S/N at which a line of the reference width, mid-zone and with no continuum, has
+    #: half its best chance: one for each of LOG_PRIORS.
+    half_snr: tuple[float, ...] = (7.3, 5.72, 4.87, 4.49, 4.32)
+    steepness: tuple[float, ...] = (5.5, 7.1, 7.1, 6.9, 6.6)  #: Likewise. See Curve for the rest.
+    tilt: float = -0.047  #: The change in ln ``half_snr`` from the zone's blue end to its red.
+    slope: float = 0.102
+    narrow_kms: float = 84.0
+    broad_kms: float = 2332.0
+    ceiling: float = 0.986
+    #: A galaxy's continuum, once seen, is evidence for its line. These are the changes that it
+    #: makes in ln ``half_snr``, in ln ``steepness`` and in ln (1 - ``ceiling``).
+    snr_if_seen: float = -0.21
+    steepness_if_seen: float = -0.059
+    loss_if_seen: float = -1.452
 
     def __post_init__(self) -> None:
-        for name, size in (
-            ("waves", 2),
-            *((n, len(LOG_PRIORS)) for n in ("half_snr", "steepness")),
-        ):
+        sizes = {"waves": 2, "half_snr": len(LOG_PRIORS), "steepness": len(LOG_PRIORS)}
+        for name, size in sizes.items():
             object.__setattr__(self, name, tuple(map(float, getattr(self, name))))
             if len(getattr(self, name)) != size:
                 raise ValueError(f"the sensitivity's {name} must have {size} values")
@@ -72,14 +102,14 @@ class Zone:
         ):
             raise ValueError("the sensitivity has a value out of range")
 
-    def half_snr_at(self, wave: np.ndarray, prior: float) -> np.ndarray:
-        """The optimal S/N at which a line of the reference width has half its best chance."""
-        place = np.interp(wave, self.waves, (-0.5, 0.5))
-        return np.interp(prior, LOG_PRIORS, self.half_snr) * np.exp(self.tilt * place)
-
-    def curve(self, prior: float) -> Curve:
-        steepness = float(np.interp(prior, LOG_PRIORS, self.steepness))
-        return Curve(steepness, self.slope, self.narrow_kms, self.broad_kms, self.ceiling)
+    def response(self, wave: np.ndarray, prior: float) -> Response:
+        """Its terms at each of ``wave``, under a :func:`log_prior`."""
+        tilted = np.exp(self.tilt * np.interp(wave, self.waves, (-0.5, 0.5)))
+        terms = vars(self) | {
+            "half_snr": np.interp(prior, LOG_PRIORS, self.half_snr) * tilted,
+            "steepness": np.interp(prior, LOG_PRIORS, self.steepness),
+        }
+        return Response(*(terms[name] for name in Response._fields))
 
 
 @dataclass(frozen=True)
@@ -94,18 +124,14 @@ class Sensitivity:
             raise ValueError("the sensitivity has no zone")
         object.__setattr__(self, "zones", zones)
 
-    def half_snr(self, wave: np.ndarray, scope: Scope) -> np.ndarray:
-        """``Zone.half_snr_at`` each wavelength."""
-        values = [zone.half_snr_at(wave, log_prior(scope)) for zone in self.zones]
-        return np.choose(self._zone_of(wave), values)
-
-    def curve(self, wave: np.ndarray, scope: Scope) -> Curve:
-        """The Curve at each wavelength."""
-        curves = np.array([zone.curve(log_prior(scope)) for zone in self.zones])
-        return Curve(*curves[self._zone_of(wave)].T)
-
-    def _zone_of(self, wave: np.ndarray) -> np.ndarray:
-        return np.searchsorted([zone.waves[0] for zone in self.zones[1:]], wave)
+    def response(self, wave: np.ndarray, scope: Scope) -> Response:
+        """The terms of whichever zone holds each of ``wave``."""
+        terms = np.empty((len(Response._fields), len(wave)))
+        for n, zone in enumerate(self.zones):
+            inside = wave >= zone.waves[0] if n else slice(None)
+            for row, values in zip(terms, zone.response(wave[inside], log_prior(scope))):
+                row[inside] = values
+        return Response(*terms)
 
 
 def log_prior(scope: Scope) -> float:

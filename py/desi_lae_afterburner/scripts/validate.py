@@ -7,8 +7,17 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import LaeError
-from .common import Options, add_labels, add_model, add_specprod, as_strings, at_least, new_parser
+from .common import (
+    Options,
+    add_labels,
+    add_model,
+    add_scope,
+    add_specprod,
+    as_strings,
+    at_least,
+    new_parser,
+    scope_of,
+)
 
 
 def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
@@ -24,6 +33,7 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
     )
     add_labels(parser)
     add_model(parser)
+    add_scope(parser)
     parser.add_argument("--target_selection", choices=["all", "elg"], default="all", type=str.lower)
     parser.add_argument(
         "--spectra",
@@ -41,39 +51,19 @@ def parse(options: Sequence[object] | None = None) -> argparse.Namespace:
 def main(args: Options = None) -> int:
     if not isinstance(args, argparse.Namespace):
         args = parse(args)
-    import numpy as np
+    from ..validate.command import Request, validate
 
-    from ..inject.selection import find_coadds, read_backgrounds
-    from ..io.atomic import check_writable
-    from ..io.catalog import model_cards
-    from ..io.fits import write_tables
-    from ..io.model import load_model
-    from ..model.model import torch_threads
-    from ..validate.statistics import BLIND_SPOTS, summary, validation_tables
-    from ..validate.trials import run_trials, simulated_backgrounds
-
-    model = load_model(args.model)
-    coadds = find_coadds(args.coadd or [], args.specprod, bool(args.labels))
-    if args.output:
-        check_writable(args.output, [args.model, *coadds, *args.labels])
-    rng = np.random.default_rng([args.seed, 2**31])  # A stream that no training run uses.
-    if coadds:
-        chunks = read_backgrounds(rng, coadds, args.labels, args.spectra, args.target_selection)
-    else:
-        chunks = simulated_backgrounds(rng, args.spectra)
-    with torch_threads(1):
-        trials = run_trials(rng, chunks, model, args.injections)
-    if not len(trials.native):
-        raise LaeError(f"{coadds[0]}: no usable spectra here or in the other coadds")
-    tables = validation_tables(trials, simulated=not coadds)
-    origin = (
-        f"simulated lines in the spectra of {len(coadds)} coadds" if coadds else "simulated spectra"
+    request = Request(
+        output=args.output,
+        specprod=args.specprod,
+        coadds=args.coadd or [],
+        labels=args.labels,
+        model=args.model,
+        scope=scope_of(args),
+        selection=args.target_selection,
+        spectra=args.spectra,
+        injections=args.injections,
+        seed=args.seed,
     )
-    print(f"Model {model.name} on {origin}\n\n{summary(tables)}\n\n{BLIND_SPOTS}")
-    if args.output:
-        write_tables(
-            args.output,
-            tables,
-            {**model_cards(model), "DATA": (origin, ""), "SEED": (args.seed, "")},
-        )
+    print(validate(request))
     return 0

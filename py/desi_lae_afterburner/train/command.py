@@ -16,9 +16,12 @@ from ..model.model import Model, Plan, torch_threads
 from ..scope import Scope
 from .fine_tuning import fine_tune
 from .recipe import FINE_TUNING, Recipe
+from .sensitivity import FULL_SIZE, adjust_sensitivity, measure_sensitivity
 from .training import train
 from .tune import require_optuna
 from .user_examples import UserExamples, user_examples
+
+_SPECTRA_PER_LINE = 25  # So that measuring the sensitivity stays a small part of a short training.
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,12 @@ def make_model(request: Request) -> None:
     if base and not request.from_scratch:
         recipe = replace(FINE_TUNING, **chosen)
         model = fine_tune(base, request.scope, recipe, own, request.trials, request.workers)
+        model.sensitivity = adjust_sensitivity(model, base.sensitivity, request.scope, recipe.seed)
     else:
         recipe = Recipe(**chosen)
         model = train(recipe, own, request.trials, request.workers)
+        lines = min(recipe.spectra // _SPECTRA_PER_LINE, FULL_SIZE)
+        model.sensitivity = measure_sensitivity(model, recipe.seed, lines)
     save_model(request.output, model)
     get_logger().info("Wrote %s", request.output)
 
@@ -70,7 +76,7 @@ def _own_examples(
     if start >= end:
         return UserExamples()
     rng = np.random.default_rng(request.settings["seed"])
-    chunks = read_backgrounds(rng, coadds, request.labels, request.max_backgrounds)
+    chunks = read_backgrounds(rng, coadds, request.labels, request.max_backgrounds, scope)
     examples = user_examples(rng, chunks, replace(plan, waves=(start, end)), screen, scope)
     if not len(examples.training):
         raise LaeError(f"{coadds[0]}: too few usable spectra, here and in the other backgrounds")
