@@ -6,19 +6,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from desiutil.log import get_logger
 
 from ..datamodel.catalog import CATALOG
 from ..errors import LaeError, blaming
 from .candidates import read_own_header
-from .catalog import HDU, MODEL_CARDS, NO_FILE, Provenance, check_sums, read_table
+from .catalog import HDU, MODEL_CARDS, NO_FILE, RED_CARDS, Provenance, check_sums, read_table
 from .fits import FitsFile
 from .origins import NO_KEY, UNKNOWN, CoaddFinder, key_of_header, text_to_path
 from .outputs import Kind, kind_of
-from .production import CoaddKey, Production, beside
+from .production import TOP_FOLDERS, CoaddKey, Production, beside
 
 _WHAT = "an LAE catalog"
-_KEPT_CARDS = (*MODEL_CARDS, "LAEFMT")
+_KEPT_CARDS = (*MODEL_CARDS, *RED_CARDS, "LAEFMT")
 _NOT_READ = Provenance(UNKNOWN, UNKNOWN, UNKNOWN, UNKNOWN)
 _FITS_SUFFIXES = (".fits", ".fit", ".fits.gz")
 #: How the pipeline's own files begin, which may share a folder with the catalogs.
@@ -43,6 +42,15 @@ class Search:
         return not self.problem and (self.coadd is None or self.fibermap_file != self.coadd)
 
 
+@dataclass(frozen=True)
+class Folder:
+    """The FITS files of a flat folder."""
+
+    catalogs: list[Path]  #: With any file too damaged to tell.
+    coadds: list[Path]
+    strangers: list[Path]  #: Neither ours nor the pipeline's.
+
+
 def examine_in_production(production: Production, key: CoaddKey) -> Search:
     """Find the catalog of a production's coadd, and note if it is missing, damaged or stale."""
     coadd = production.coadd(key)
@@ -58,7 +66,6 @@ def examine_file(
     path: Path, finder: CoaddFinder, key: CoaddKey = NO_KEY, alone: bool = False
 ) -> Search:
     """Likewise for a catalog outside any production, whose header must lead to its coadd."""
-    search = Search(key, path)
     try:
         header = _read_sound_header(path)
         key, name = key if key.grouping else key_of_header(header), header.get("COADDFIL")
@@ -70,7 +77,7 @@ def examine_file(
             redrock = None
         return _with_inputs(Search(key, path, coadd), header, redrock)
     except LaeError as error:
-        return replace(search, problem=str(error))
+        return Search(key, path, problem=str(error))
 
 
 def read_catalog(search: Search) -> np.ndarray:
@@ -78,21 +85,26 @@ def read_catalog(search: Search) -> np.ndarray:
         return read_table(file, HDU, CATALOG, _WHAT)
 
 
-def catalogs_in(folder: Path) -> list[Path]:
-    """The catalogs that lie directly in a folder, under any name, and what may be damaged ones."""
+def list_folder(folder: Path) -> Folder:
+    """Sort the FITS files that lie directly in a folder. Catalogs may have any name."""
     with blaming(folder, "cannot read the folder"):
         names = sorted(name for name in os.listdir(folder) if name.endswith(_FITS_SUFFIXES))
-    found = []
+    found = Folder([], [folder / name for name in names if name.startswith("coadd-")], [])
     for name in (name for name in names if not name.startswith((".", *_PIPELINE_PREFIXES))):
         try:
             kind = kind_of(folder / name)
         except LaeError:
             kind = Kind.OTHER
         if kind & (Kind.CATALOG | Kind.BLANK | Kind.OTHER):
-            found.append(folder / name)
+            found.catalogs.append(folder / name)
         elif kind == Kind.OTHER_FITS:
-            get_logger().info("%s is not from desi_lae_afterburner: not merged", folder / name)
+            found.strangers.append(folder / name)
     return found
+
+
+def has_tree_of_catalogs(folder: Path) -> bool:
+    """Whether a folder holds catalogs as a production would."""
+    return any(any((folder / top).glob("*/*/**/lae-*")) for top in TOP_FOLDERS.values())
 
 
 def _read_sound_header(path: Path) -> dict[str, Any]:

@@ -34,7 +34,8 @@ class Spool:
 
     def put(self, places: np.ndarray, rows: np.ndarray) -> None:
         """Store ``rows`` for the row numbers ``places``. Every place must be given once."""
-        self._waiting.append((places.astype(np.int64), rows.view(self._bytes)))
+        # A view would keep each small catalog's large dtype alive.
+        self._waiting.append((places.astype(np.int64), rows.view(self._bytes).copy()))
         self._nwaiting += len(rows)
         if self._nwaiting >= _BUFFER_ROWS:
             self._flush()

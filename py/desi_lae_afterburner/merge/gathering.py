@@ -21,6 +21,8 @@ from .primary import elect_primary, has_candidate_class
 #: model gave it this much of a chance.
 NEAR_MISS_SNR, NEAR_MISS_PROB = 7.0, 0.1
 _NO_SEARCHED_TARGET = LaeWarn.NO_DATA | LaeWarn.NOT_SEARCHED | LaeWarn.NOT_TARGET
+#: Rows wait as bytes: these copy faster than fields, and need no 14 kB dtype for each coadd.
+_ROW_BYTES = np.dtype(f"V{dtype_of(ROWS).itemsize}")
 _OF_THE_COADD = [column.name for column in (*ORIGIN, *SCOPE)]
 
 
@@ -64,7 +66,7 @@ class Gatherer:
             self._sightings.append(sightings[sightings["row"] >= 0])
         copy_columns(rows, slice(None), catalog.take(kept))
         rows[_OF_THE_COADD], rows["COADD_INDEX"] = coadd[_OF_THE_COADD], index
-        self._parts.append(rows)
+        self._parts.append(rows.view(_ROW_BYTES))
         self._size += len(rows)
         return Gathered(catalog, candidate)
 
@@ -136,10 +138,9 @@ def _stored_path(coadd: Path | None, root: Path | None) -> str:
 
 def _drain(parts: list[np.ndarray], size: int) -> np.ndarray:
     """Join ``parts``, letting go of each, so that the rows are never held twice."""
-    dtype = dtype_of(ROWS)
-    rows = np.empty(size, f"V{dtype.itemsize}")  # NumPy copies bytes faster than fields.
+    rows = np.empty(size, _ROW_BYTES)
     while parts:
         part = parts.pop()
-        rows[size - len(part) : size] = part.view(rows.dtype)
+        rows[size - len(part) : size] = part
         size -= len(part)
-    return rows.view(dtype)
+    return rows.view(dtype_of(ROWS))

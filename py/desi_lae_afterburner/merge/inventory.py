@@ -10,8 +10,15 @@ from desiutil.log import get_logger
 from ..errors import LaeError
 from ..io.listing import ALL, Listing, list_pixels, list_tiles
 from ..io.origins import NO_KEY, CoaddFinder, default_production
-from ..io.production import GROUPINGS, TOP_FOLDERS, CoaddKey, Production
-from ..io.searches import Search, catalogs_in, examine_file, examine_in_production
+from ..io.production import GROUPINGS, CoaddKey, Production
+from ..io.searches import (
+    Folder,
+    Search,
+    examine_file,
+    examine_in_production,
+    has_tree_of_catalogs,
+    list_folder,
+)
 from ..io.zcatalog import ANY_PIXEL
 
 _PIXEL_GROUPINGS = ("healpix", "uniqpix")
@@ -101,9 +108,11 @@ class Tree:
 class FlatFolder:
     """Catalogs side by side, under any names. Their headers say what they are of."""
 
-    def __init__(self, folder: Path, catalogs: list[Path], finder: CoaddFinder) -> None:
+    def __init__(self, folder: Path, files: Folder, finder: CoaddFinder) -> None:
         self.folder, self.root = folder, finder.asked.root if finder.asked else None
-        self._searches = [examine_file(path, finder, alone=len(catalogs) == 1) for path in catalogs]
+        alone = len(files.catalogs) == 1
+        self._searches = [examine_file(path, finder, alone=alone) for path in files.catalogs]
+        _note_unused(files, self._searches)
         self._by_group: dict[CoaddKey, list[Search]] = {}
         for search in self._searches:
             anywhere = CoaddKey("healpix", ANY_PIXEL, search.key.survey, search.key.program)
@@ -111,15 +120,12 @@ class FlatFolder:
                 self._by_group.setdefault(_whole(group), []).append(search)
 
     def searched(self, grouping: str | None, survey: str, program: str) -> list[Search]:
-        return [
-            search
-            for search in self._searches
-            if search.key == NO_KEY
-            and search.problem
-            or grouping in (None, search.key.grouping)
-            and survey in (ALL, search.key.survey)
-            and program in (ALL, search.key.program)
-        ]
+        def wanted(key: CoaddKey) -> bool:
+            asked = zip((grouping or ALL, survey, program), (key.grouping, key.survey, key.program))
+            return all(name in (ALL, own) for name, own in asked)
+
+        # A damaged catalog may be of anything.
+        return [s for s in self._searches if wanted(s.key) or (s.problem and s.key == NO_KEY)]
 
     def holding(self, group: CoaddKey) -> list[Search]:
         searches = self._by_group.get(_whole(group), [])
@@ -143,11 +149,11 @@ def take_inventory(specprod: str | None, indir: Path | None, coadds: Sequence[Pa
         return Tree(Production.named(specprod))
     if not os.path.isdir(indir):
         raise LaeError(f"{indir}: no such folder")
-    loose = catalogs_in(indir)
-    if loose and not _has_tree_of_catalogs(indir):
-        return FlatFolder(indir, loose, CoaddFinder(specprod, coadds))
-    if loose:
-        get_logger().warning("%s: not merged, since it lies outside the tree of catalogs", loose[0])
+    files = list_folder(indir)
+    if files.catalogs and not has_tree_of_catalogs(indir):
+        return FlatFolder(indir, files, CoaddFinder(specprod, coadds))
+    for path in files.catalogs:
+        get_logger().warning("%s: not merged, since it lies outside the tree of catalogs", path)
     production = Production.named(specprod) if specprod else default_production()
     if production and not coadds:
         return Tree(Production(production.root, indir))
@@ -163,8 +169,14 @@ def describe(group: CoaddKey) -> str:
     return f"{pixel}{group.survey}/{group.program}"
 
 
-def _has_tree_of_catalogs(folder: Path) -> bool:
-    return any(any((folder / top).glob("*/*/**/lae-*")) for top in TOP_FOLDERS.values())
+def _note_unused(files: Folder, searches: list[Search]) -> None:
+    used = {search.coadd.name for search in searches if search.coadd}
+    for path in files.coadds:
+        if path.name not in used:
+            get_logger().warning("%s: no current catalog of it lies in its folder", path)
+    for path in files.strangers:
+        if path.name not in used:
+            get_logger().info("%s: not a catalog from desi_lae_afterburner, so not merged", path)
 
 
 def _whole(key: CoaddKey) -> CoaddKey:

@@ -12,7 +12,7 @@ from ..datamodel.columns import dtype_of
 from ..datamodel.merged import ADDED, MATCHED
 from ..errors import LaeError, blaming
 from ..io.candidates import Tables
-from ..io.catalog import MODEL_CARDS, SCOPE_CARDS
+from ..io.catalog import MODEL_CARDS, RED_CARDS, SCOPE_CARDS
 from ..io.fits import Cards, TableHdu, write_tables
 from ..io.listing import ALL
 from ..io.origins import path_to_text
@@ -89,7 +89,7 @@ def merged_cards(searches: list[Search], root: Path | None, gatherer: Gatherer) 
     """The header of a merge. A model's keyword on which the catalogs differ is left out."""
     usable = [search for search in searches if not search.problem]
     made, cards = [search.made for search in usable], {}
-    for card, comment in MODEL_CARDS.items():
+    for card, comment in (MODEL_CARDS | RED_CARDS).items():
         values = [search.cards[card] for search in usable if card in search.cards]
         if values and (card == "MODEL" or len(set(values)) == 1):  # A model may have two names.
             cards[card] = (values[0], comment)

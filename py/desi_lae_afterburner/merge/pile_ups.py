@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -30,6 +31,16 @@ class _Grouping:
     one_fiber: bool = False
 
 
+@dataclass(frozen=True)
+class _PileUp:
+    """A row of PILE_UPS, and the candidates and sightings that it accounts for."""
+
+    kind: str
+    values: Where
+    members: np.ndarray
+    sightings: np.ndarray
+
+
 def flag_pile_ups(
     rows: np.ndarray, sightings: np.ndarray, census: Census, coadd_names: list[str]
 ) -> np.ndarray:
@@ -41,11 +52,21 @@ def flag_pile_ups(
     sample.flag_neighbors()
     for kind in LISTED_KINDS:
         sample.list_places(kind)
-    return np.concatenate([empty_table(PILE_UPS, 0), *sample.pile_ups])
+    table = empty_table(PILE_UPS, len(sample.pile_ups))
+    for n, pile_up in enumerate(sample.pile_ups.values()):
+        kind, members = pile_up.kind, pile_up.members
+        own = {"PILE_UP_ID": n, "KIND": kind, "FLAGGED": kind in FLAGGED_KINDS}
+        for name, value in (own | pile_up.values).items():
+            table[name][n] = value
+        rows["LAE_WARN"][members] |= LaeWarn.PILE_UP.value
+        rows["GOOD_LAE"][members] = False
+        rows["PILE_UP_KIND"][members], rows["PILE_UP_ID"][members] = kind, n
+        _name_fibers(rows, pile_up.sightings)
+    return table
 
 
 class _Sample:
-    """The candidates while they are being flagged. Each keeps the first pile-up that claims it."""
+    """The candidates while they are being judged. Each belongs to at most one pile-up."""
 
     def __init__(self, rows: np.ndarray, sightings: np.ndarray, census: Census) -> None:
         self._rows, self._sightings, self._census = rows, sightings, census
@@ -57,7 +78,8 @@ class _Sample:
             "PETAL": sightings["fiber"] // FIBERS_PER_PETAL,
             "TILE": sightings["tile"],
         }
-        self.pile_ups: list[np.ndarray] = []
+        self._owner, self._numbers = np.zeros(len(rows), int), count()
+        self.pile_ups: dict[int, _PileUp] = {}
 
     def flag_fibers(self) -> None:
         for excess in self._excesses("FIBER"):
@@ -66,10 +88,9 @@ class _Sample:
 
     def flag_neighbors(self) -> None:
         excesses = [e for e in self._excesses("NEIGHBOR", ~self._sightings["bright"]) if e.place]
+        ranks = self._census.brighter_neighbors(self._sightings)
         for excess in excesses:
-            there = self._sightings[
-                self._census.brighter_neighbors(self._sightings) == excess.place
-            ]
+            there = self._sightings[ranks == excess.place]
             self._flag("NEIGHBOR", there["row"], there, _beside(excess.place) | _counts(excess))
 
     def flag_wavelengths(self, coadd_names: list[str]) -> None:
@@ -99,7 +120,8 @@ class _Sample:
         """List the petals or tiles whose excess no flag accounts for."""
         place, name = self._places[kind], _petal if kind == "PETAL" else _tile
         for excess in self._excesses(kind, place >= 0, self._flagged[self._sightings["row"]]):
-            self._list(kind, name(excess.place) | _counts(excess))
+            values, nobody = name(excess.place) | _counts(excess), self._sightings[:0]
+            self.pile_ups[next(self._numbers)] = _PileUp(kind, values, nobody["row"], nobody)
 
     def _excesses(
         self, kind: str, among: np.ndarray | bool = True, explained: np.ndarray | None = None
@@ -116,32 +138,25 @@ class _Sample:
             self._flag_line(stray, sightings[stray.entries], grouping.where(stray.group))
 
     def _flag_line(self, stray: StrayLine, sightings: np.ndarray, where: Where) -> None:
-        if stray.needs_more_than(self._flagged):
-            found = len(np.unique(self._rows["TARGETID"][stray.members]))
-            extent = {"WAVE_MIN": stray.wave_min, "WAVE_MAX": stray.wave_max}
-            counts = {"NFOUND": found, "EXPECTED": stray.expected}
-            self._flag("WAVELENGTH", stray.members, sightings, {**where, **extent, **counts})
+        if not stray.needs_more_than(self._flagged):
+            return
+        # A part of this line may have been taken for one of its own, in a smaller group.
+        owners = self._owner[stray.members[self._flagged[stray.members]]]
+        for owner, shared in zip(*np.unique(owners, return_counts=True)):
+            earlier = self.pile_ups[owner]
+            if earlier.kind == "WAVELENGTH" and shared == len(earlier.members):
+                self._flagged[self.pile_ups.pop(owner).members] = False
+        found = len(np.unique(self._rows["TARGETID"][stray.members]))
+        extent = {"WAVE_MIN": stray.wave_min, "WAVE_MAX": stray.wave_max}
+        counts = {"NFOUND": found, "EXPECTED": stray.expected}
+        self._flag("WAVELENGTH", stray.members, sightings, {**where, **extent, **counts})
 
     def _flag(self, kind: str, members: np.ndarray, sightings: np.ndarray, values: Where) -> None:
-        rows, members = self._rows, members[~self._flagged[members]]
-        if not len(members):
-            return
-        _name_fibers(rows, sightings[~self._flagged[sightings["row"]]])
-        self._flagged[members], rows["GOOD_LAE"][members] = True, False
-        rows["LAE_WARN"][members] |= LaeWarn.PILE_UP.value
-        rows["PILE_UP_KIND"][members], rows["PILE_UP_ID"][members] = kind, len(self.pile_ups)
-        self._list(kind, values)
-
-    def _list(self, kind: str, values: Where) -> None:
-        row = empty_table(PILE_UPS, 1)
-        row["PILE_UP_ID"], row["KIND"], row["FLAGGED"] = (
-            len(self.pile_ups),
-            kind,
-            kind in FLAGGED_KINDS,
-        )
-        for name, value in values.items():
-            row[name] = value
-        self.pile_ups.append(row)
+        members = np.unique(members[~self._flagged[members]])
+        if len(members):
+            sightings, number = sightings[~self._flagged[sightings["row"]]], next(self._numbers)
+            self.pile_ups[number] = _PileUp(kind, values, members, sightings)
+            self._flagged[members], self._owner[members] = True, number
 
 
 def _name_fibers(rows: np.ndarray, sightings: np.ndarray) -> None:

@@ -15,7 +15,7 @@ from .significance import FALSE_ALARM, LEAST_EXCESS
 #: The whole sample's rate counts as this many targets, and so rules where a tile has few.
 _PRIOR_TARGETS = 10
 #: Sums are merged when this many wait, which bounds their memory.
-_MOST_WAITING = 100_000
+_MOST_WAITING = 5000
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ from ..lines import C_KMS, LYA
 from .significance import FALSE_ALARM, LEAST_EXCESS
 
 #: Half-widths of the windows in which lines are counted, from a centroid's error upward.
-_WINDOWS_KMS = (15.0, 25.0, 40.0, 65.0, 100.0, 150.0, 300.0, 600.0)
+_WINDOWS_KMS = (15.0, 25.0, 40.0, 65.0, 100.0, 150.0, 200.0, 300.0, 600.0)
+#: A wider window holds nearly all of a real group too, and so cannot tell it from a stray line.
+_WIDEST_TELLING_KMS = 200.0
 #: The least spread of a real group's Lyman-alpha peaks: their offsets from the galaxies alone
 #: scatter by 100 km/s, and the galaxies of a poor group move as fast.
 _TIGHTEST_STRUCTURE_KMS = 150.0
@@ -190,7 +192,7 @@ def _crowded(axis: _Axis, half_kms: float, limit: float, one_fiber: bool) -> lis
     chance = pdtrc(others[centres] - 1, 2 * half_kms * density)
     centres, density, chance = (part[chance < limit] for part in (centres, density, chance))
     impossible = np.zeros(len(centres), bool)
-    if half_kms <= _TIGHTEST_STRUCTURE_KMS:
+    if half_kms <= _WIDEST_TELLING_KMS:
         impossible = one_fiber | _too_narrow(axis, centres, half_kms)
     return [
         _Window(p, half_kms, centre, rate, sure)
