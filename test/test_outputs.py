@@ -59,7 +59,7 @@ def stored(tmp_path_factory):
 
 @pytest.mark.parametrize("name", [*OURS, *THEIRS])
 def test_a_file_of_format_1_is_replaced_by_its_own_kind_alone(stored, name):
-    for kind in {*OURS.values(), Kind.TEMPLATE, Kind.TRUTH}:
+    for kind in {*OURS.values(), Kind.TEMPLATE}:
         if kind == OURS.get(name):
             check_output(stored / name, kind)
         else:
@@ -67,10 +67,9 @@ def test_a_file_of_format_1_is_replaced_by_its_own_kind_alone(stored, name):
                 check_output(stored / name, kind)
 
 
-def test_todays_files_are_known(searched, merged, composite, tmp_path):
+def test_todays_files_are_known(merged, composite, tmp_path):
     Figure().savefig(tmp_path / "ours.png", metadata=FIGURE_METADATA)
     assert kind_of(tmp_path / "ours.png") == Kind.FIGURE
-    assert kind_of(searched / "truth.fits") == Kind.TRUTH
     assert kind_of(merged) == Kind.MERGED and kind_of(composite) == Kind.COMPOSITE
     assert kind_of(composite.with_name("template.fits")) == Kind.TEMPLATE
     assert kind_of(DEFAULT_MODEL) == Kind.MODEL

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from .grid import ARMS, CAMERAS, NBLUE, NDIAG, NPIX
+from .grid import ARMS, CAMERAS, NDIAG, NPIX
 from .jit import kernel
 
 #: Flux or ivar beyond this is no measurement, and would overflow float32 sums.
@@ -87,11 +87,6 @@ def arms_within(arms: Iterable[str], start: int, stop: int) -> list[str]:
         if start < stop and camera.start <= start < camera.span.stop:
             needed, start = needed + name, camera.span.stop
     return [arm for arm in arms if not set(arm).isdisjoint(needed)]
-
-
-def read_blue(source: Source, rows: np.ndarray) -> Block:
-    """The B arm alone: all that most rows ever need."""
-    return read_span(source, rows, 0, NBLUE)
 
 
 def read_span(source: Source, rows: np.ndarray, start: int, stop: int) -> Block:

@@ -5,7 +5,7 @@ import gzip
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +16,10 @@ _ATTEMPTS = 20
 GZIP_MAGIC = b"\x1f\x8b"
 
 
-def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
-    """Make ``path``'s folder, and refuse now if the file could not or must not be written."""
+def check_writable(path: Path) -> None:
+    """Make ``path``'s folder, and refuse now if the file could not be written."""
     if os.path.isdir(path):
         raise LaeError(f"{path}: the output is a folder; give a file name")
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise LaeError(f"{path}: the output would replace an input")
     with blaming(path, "cannot write the output"):
         path.parent.mkdir(parents=True, exist_ok=True)
         probe = _temporary(path)

@@ -13,7 +13,7 @@ from ..datamodel.format1 import format_1_columns
 from ..errors import LaeError
 from ..scope import DEFAULT_SCOPE, Scope
 from .fits import Cards, FitsFile, TableHdu, write_tables
-from .identity import identity, is_same_file
+from .identity import is_same_file
 
 if TYPE_CHECKING:  # The merge has no need of torch.
     from ..model.model import Model
@@ -60,12 +60,6 @@ class Provenance:
     algorithm: int = ALGORITHM_VERSION
     scope: Scope = DEFAULT_SCOPE
     redshifts: str = NO_FILE  #: A hash of the table of ``--redshifts``.
-
-    @classmethod
-    def of_files(
-        cls, coadd: Path, redrock: Path | None, model: str, selection: str
-    ) -> "Provenance":
-        return cls(identity(coadd), identity(redrock) if redrock else NO_FILE, model, selection)
 
     @classmethod
     def of_header(cls, header: dict[str, Any]) -> "Provenance":

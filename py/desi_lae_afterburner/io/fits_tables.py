@@ -69,7 +69,7 @@ def native_dtype(fields: dict[str, tuple[np.dtype, int]]) -> np.dtype:
 def decode(raw: np.ndarray, fields: dict[str, tuple[np.dtype, int]], rows: np.ndarray) -> None:
     """Fill ``rows`` from ``raw``, which has the bytes of each."""
     for name, (kind, offset) in fields.items():
-        cells = raw[:, offset : offset + kind.itemsize]
+        cells = np.ascontiguousarray(raw[:, offset : offset + kind.itemsize])  # For NumPy 1.22.
         if kind.kind == "S":
             rows[name] = np.char.rstrip(cells.astype(np.uint32).view(f"U{kind.itemsize}")[:, 0])
         else:

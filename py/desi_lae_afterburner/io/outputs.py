@@ -24,7 +24,6 @@ class Kind(Flag):
     COMPOSITE = auto()
     TEMPLATE = auto()
     VALIDATION = auto()
-    TRUTH = auto()
     MODEL = auto()
     FIGURE = auto()
     REPORT = auto()  #: Any page, script or style sheet of a report.
@@ -45,7 +44,6 @@ _NAMES = {
     Kind.COMPOSITE: "a composite from desi_lae_stack",
     Kind.TEMPLATE: "a template from desi_lae_stack",
     Kind.VALIDATION: "a file from desi_lae_validate",
-    Kind.TRUTH: "a truth table from desi_lae_simulate",
     Kind.MODEL: "a model from desi_lae_train",
     Kind.FIGURE: "a figure of ours",
     Kind.REPORT: "a file from desi_lae_report",
@@ -56,7 +54,6 @@ _BY_FIRST_TABLE = {
     b"ZCATALOG": Kind.JOINED,
     b"COMPOSITE": Kind.COMPOSITE,
     b"FIGURES": Kind.VALIDATION,
-    b"TRUTH": Kind.TRUTH,
 }
 _NEVER_GZIPPED = Kind.MODEL | Kind.FIGURE | Kind.REPORT
 _HEAD_BYTES = 1 << 18  # Holds the primary header and that of a table of a thousand columns.

@@ -60,25 +60,6 @@ class Production:
         """Where a coadd's LAE catalog belongs."""
         return self.outdir / sibling(coadd, "lae").relative_to(self.root)
 
-    def units(self, grouping, numbers, survey="*", program="*"):  # type: ignore[no-untyped-def]
-        from .listing import list_pixels, list_tiles
-
-        if grouping == "tile":
-            return list_tiles(self, numbers).keys
-        return list_pixels(
-            self, grouping, numbers, *("all" if n == "*" else n for n in (survey, program))
-        ).keys
-
-    def all_coadds(self) -> list[Path]:
-        from .listing import all_coadds
-
-        return all_coadds(self)
-
-    def petals(self, tile: int, night: int | None = None) -> list[CoaddKey]:
-        from .listing import list_tiles
-
-        return list_tiles(self, [tile], nights=night and [night]).keys  # type: ignore[arg-type]
-
 
 @cache
 def _layout(grouping: str) -> str:
