@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from desi_lae_afterburner.datamodel.columns import empty_table
 from desi_lae_afterburner.datamodel.truth import TRUTH
-from desi_lae_afterburner.io.production import Unit
+from desi_lae_afterburner.io.production import CoaddKey
 from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID, write_unit
 from desi_lae_afterburner.simulate.sample import Sample
@@ -27,7 +27,7 @@ WAVES = {
 }
 LSF = np.array([0, 0, 0, 0.03, 0.235, 0.47, 0.235, 0.03, 0, 0, 0], "f4")
 NOISE = 0.5
-PIXEL = Unit("healpix", 10000, "main", "dark")
+PIXEL = CoaddKey("healpix", 10000, "main", "dark")
 REAL_LAE = 39089837499744649
 
 
@@ -69,7 +69,7 @@ def write_plain(root, source, unit=PIXEL, first=0, seed=0):
     size = len(source.flux["B"])
     truth = empty_table(TRUTH, size)
     truth["KIND"], truth["Z"] = "elg", 1.0
-    ids = FIRST_TARGETID + first + np.arange(size)
+    ids = np.arange(FIRST_TARGETID + first, FIRST_TARGETID + first + size)
     return write_unit(np.random.default_rng(seed), root, unit, Sample(source, truth), ids)
 
 

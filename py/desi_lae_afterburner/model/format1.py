@@ -67,6 +67,7 @@ SPEC = Spec(
     ),
     channels=16,
     hidden=192,
+    roughness=False,
     continuum_say=0.0,
     mix={
         "lae": 1, "agn": 0.5, "qso": 1, "agn_lowz": 0.3, "qso_lowz": 3, "qso_highz": 0.1,

@@ -20,6 +20,8 @@ _FINDER_CHANNELS, _FINDER_HIDDEN, _CONTINUUM_HIDDEN = (16, 32), 64, 48
 _NFILTERS, _FILTER_REACH, _SLIDE = 16, 12, 6
 # The centre and sigma, in bins, of the filters that the search for each companion starts from.
 _COMPANION_FILTERS = ((0, 0.6), (0, 1), (0, 2), (0, 3.5), (-1, 1), (1, 1), (-2, 1.5), (2, 1.5))
+# The second and fourth differences, and how many pixels to either side their power is summed over.
+_HIGH_PASSES, _ROUGH_REACHES = ((0.0, 1, -2, 1, 0), (1.0, -4, 6, -4, 1)), (2, 5, 10, 20)
 
 
 @dataclass
@@ -91,6 +93,18 @@ class FilterBank(nn.Module):
         return torch.cat([strength, (evidence.amax(1, keepdim=True) - evidence).asinh() - 1.5], 1)
 
 
+def _roughness(zoom: Tensor) -> Tensor:
+    """Excess power near a pixel's scale, which the optics cannot pass, but a cosmic ray leaves."""
+    middle, reach = zoom.shape[1] // 2, _ROUGH_REACHES[-1] + 2
+    snr = snr_and_weight(zoom[:, middle - reach : middle + reach + 1])[0]
+    features = []
+    for taps in _HIGH_PASSES:
+        kernel = nn.functional.normalize(zoom.new_tensor(taps), dim=0)
+        power, centre = (snr.unfold(1, len(taps), 1) @ kernel) ** 2 - 1, _ROUGH_REACHES[-1]
+        features += [power[:, centre - r : centre + r + 1].sum(1) / r**0.5 for r in _ROUGH_REACHES]
+    return (torch.stack(features, 1) / 3).asinh()
+
+
 class Head(nn.Module):
     """Two hidden layers. The scalars also reach the outputs directly, since odds follow S/N."""
 
@@ -133,7 +147,9 @@ class Identifier(nn.Module):
         self.bank = FilterBank()
         self.companion = _companion_filters(cutouts.companion_bins)
         self.companions = nn.Linear(len(cutouts.companions) * len(_COMPANION_FILTERS), half)
-        self.head = Head(scalars, 4 * half + 2 * _NFILTERS, spec.hidden, len(spec.labels))
+        self.rough = spec.roughness
+        fixed = 2 * _NFILTERS + self.rough * len(_HIGH_PASSES) * len(_ROUGH_REACHES)
+        self.head = Head(scalars, 4 * half + fixed, spec.hidden, len(spec.labels))
         self.continuum_say = spec.continuum_say
         if cutouts.continuum_bins:
             self.continuum = nn.Sequential(
@@ -158,6 +174,7 @@ class Identifier(nn.Module):
             self.whole(whole),
             self.companions(each.flatten(1)).relu(),
             self.bank(zooms[:, 0]),
+            *([_roughness(zooms[:, 0])] if self.rough else []),
         )
         if continuum is None:
             return output

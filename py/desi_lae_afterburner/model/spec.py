@@ -83,6 +83,7 @@ class Spec:
     labels: tuple[str, ...]
     channels: int
     hidden: int
+    roughness: bool  #: Whether the identifier weighs structure that is too fine for the optics.
     continuum_say: float  #: The most that the continuum can add to or take from a label's logit.
     mix: dict[str, float]  #: The share of each kind of source for which the odds are calibrated.
     #: Picking targets for a line in a band picks other emitters too. For each label, the part of

@@ -1,7 +1,7 @@
 """The spectrograph: depth, sky, resolution, noise and masks. None depends on the kind of source."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -32,6 +32,7 @@ class Exposure:
     noise_scale: float  #: The true noise over the stated.
     correlation: float  #: Of the noise of neighboring pixels, roughly.
 
+    @cached_property
     def ivar(self) -> np.ndarray:
         """On the common grid, with no source and no mask."""
         return on_grid({arm: 1 / variance for arm, variance in self.variance.items()})
@@ -83,7 +84,10 @@ def _shifted_sky(pixels: int) -> np.ndarray:
 
 def blur(spectrum: np.ndarray, lsf: np.ndarray, arm: str) -> np.ndarray:
     """One arm's part of a spectrum, through a column of the resolution matrix."""
-    return _blur(np.ascontiguousarray(spectrum[ARMS[arm].span], np.float32), lsf.astype(np.float32))
+    return _blur(
+        np.ascontiguousarray(spectrum[ARMS[arm].span], np.float32),
+        lsf.astype(np.float32, copy=False),
+    )
 
 
 @kernel
@@ -107,11 +111,11 @@ def observe(
     """One camera's flux and stated variance, where ``kept`` of each pixel's weight survives."""
     flux, variance = blur(spectrum, exposure.lsf[arm], arm), exposure.variance[arm].copy()
     # Three stretches of stored noise, summed, never repeat, and cost a tenth of fresh numbers.
-    starts = (rng.random(3) * (_NOISE_BANK - NPIX)).astype(int)
-    white = sum(_noise_bank()[start : start + len(flux) + 1] for start in starts)
-    scale = exposure.noise_scale / np.sqrt(len(starts) * (1 + exposure.correlation**2))
+    a, b, c = (_noise_bank()[int(rng.random() * (_NOISE_BANK - NPIX)) :] for _ in range(3))
+    scale = exposure.noise_scale / (3 * (1 + exposure.correlation**2)) ** 0.5
     settings = np.array([scale, exposure.correlation, 1 / exposure.sky_level], np.float32)
-    _add_noise(flux, variance, kept[CAMERAS[arm].span], white, settings)
+    size = len(flux) + 1
+    _add_noise(flux, variance, kept[CAMERAS[arm].span], a[:size] + b[:size] + c[:size], settings)
     return flux, variance
 
 
@@ -148,7 +152,7 @@ def kept_weight(rng: Generator, brightest: int, searched: tuple[int, int]) -> np
         start = int(rng.random() * NPIX) - 500
         stop = start + int(log_uniform(rng, 20, 1500))
         kept[max(start, 0) : max(stop, 0)] *= chance(rng, 0.3) * 0.4
-    if chance(rng, 0.12):  # Only a part of the spectrum has data.
+    if chance(rng, 0.14):  # Only a part of the spectrum has data.
         start, size = searched[0], searched[1] - searched[0]
         first = max(start + int(size * uniform(rng, -0.16, 0.45)), 0)
         kept[:first] = 0

@@ -1,7 +1,9 @@
 """Mock samples: sources of chosen kinds, observed, with the truth about each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -21,6 +23,7 @@ from .sources import KINDS, Maker, second_object
 
 #: What else training must know to label a spectrum's peaks. NaN where there is no such thing.
 EXTRAS = np.dtype([("other_z", "f8"), ("other_sigma_kms", "f4"), ("hit_pixel", "f4")])
+Made = TypeVar("Made")
 _ON_LINE = 3.0  # Å to either side of a sky line.
 
 
@@ -49,16 +52,22 @@ def simulate(
     flux, ivar, mask = (for_each_camera(dtype) for dtype in (np.float32, np.float32, np.uint32))
     lsf = {arm: np.zeros((size, NDIAG, 1), np.float32) for arm in CAMERAS}
     truth, extras = empty_table(TRUTH, size), np.full(size, np.nan, EXTRAS)
-    for row, kind in enumerate(kinds):
+
+    def new_emitter(kind: str) -> Emitter:
         on_line = kind == "lae" and chance(rng, conditions.on_sky_line)
-        emitter = makers[kind](rng, _on_sky_line(rng, waves) if on_line else waves)
-        exposure = instrument.draw_exposure(rng, conditions)
-        full_ivar, top = exposure.ivar(), int(emitter.anchor.argmax())
+        return makers[kind](rng, _on_sky_line(rng, waves) if on_line else waves)
+
+    emitters = {kind: _reused(partial(new_emitter, kind), conditions.reuse) for kind in set(kinds)}
+    exposures = _reused(partial(instrument.draw_exposure, rng, conditions), conditions.reuse**2)
+    others = _reused(partial(second_object, rng, waves), conditions.reuse)
+    for row, kind in enumerate(kinds):
+        emitter, exposure = next(emitters[kind]), next(exposures)
+        full_ivar, top = exposure.ivar, int(emitter.anchor.argmax())
         anchor = instrument.blur(emitter.anchor, exposure.lsf[instrument.camera_at(top)], "BRZ")
         scale = emitter.snr / optimal_snr(anchor, full_ivar)
         spectrum = emitter.spectrum * np.float32(scale)
         if chance(rng, conditions.blends):
-            other = second_object(rng, waves)
+            other = next(others)
             spectrum += other.spectrum * (other.snr / optimal_snr(other.anchor, full_ivar))
             extras[row] = other.z, other.sigma_kms, np.nan
         spot = int(uniform(rng, *pixels_of(waves)))
@@ -72,6 +81,11 @@ def simulate(
         truth[row] = describe(kind, emitter, scale, anchor, full_ivar)
     diagonals = {a: np.broadcast_to(lsf[a], (size, NDIAG, c.size)) for a, c in CAMERAS.items()}
     return Sample(ArraySource(flux, ivar, mask, diagonals), truth, extras)
+
+
+def _reused(make: Callable[[], Made], times: int) -> Iterator[Made]:
+    while True:
+        yield from [make()] * times
 
 
 @dataclass
@@ -116,7 +130,7 @@ def _on_sky_line(rng: Generator, waves: Waves) -> Waves:
 
 def optimal_snr(line: np.ndarray, ivar: np.ndarray) -> float:
     """The S/N of a filter matched exactly to ``line``."""
-    return float(np.sqrt(np.dot(line.astype(np.float64) ** 2, ivar)))
+    return float(np.sqrt(np.dot(line * ivar, line)))
 
 
 def describe(

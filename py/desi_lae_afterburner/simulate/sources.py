@@ -86,7 +86,7 @@ def second_object(rng: Generator, waves: Waves) -> Emitter:
         other = active.quasar(rng, active.z_below(rng, BLUE), waves)
     else:
         other = Emitter(np.nan, continua.invented(rng), WAVE, 0)
-    sign, pixel_snr = -1 if chance(rng, 0.1) else 1, log_uniform(rng, 0.2, 40)
+    sign, pixel_snr = -1 if chance(rng, 0.1) else 1, log_uniform(rng, 0.2, 60)
     return by_continuum(other.z, sign * other.spectrum, pixel_snr, other.sigma_kms, waves)
 
 

@@ -125,6 +125,7 @@ DESIGNS = (
             labels=_LABELS,
             channels=16,
             hidden=192,
+            roughness=True,
             continuum_say=_CONTINUUM_SAY,
             mix=mix_for(DEFAULT_SCOPE),
             # Each is ``mixes.PICKED_TOO`` over the kind's own share of the mix.
@@ -145,6 +146,7 @@ DESIGNS = (
             labels=_LABELS,
             channels=16,
             hidden=192,
+            roughness=True,
             continuum_say=_CONTINUUM_SAY,
             mix=mix_for(Scope(zrange=(DEFAULT_ZRANGE[1], WIDEST_ZRANGE[1]))),
             # Most ELGs have [OII] here already, so those that a band picks add little.

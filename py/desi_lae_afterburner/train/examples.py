@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
 from ..grid import NPIX
 from ..model.model import Inputs, Plan, Submodel
 from ..model.spec import BROAD_LEVEL
-from ..search.detect import Scan, propose, read_proposals, scan
+from ..search.detect import Scan, finder_odds, propose, read_proposals, scan
 from ..simulate.sample import Sample
 from .answers import ANSWER, answers_for, is_lya
 
@@ -17,6 +18,7 @@ _COMPLETE = 0.9
 # Every spectrum has several noise peaks at S/N 3. Below the first S/N only some are kept, fewer
 # by this power of their growing number, and the loss and the calibration allow for it.
 _ALL_KEPT_SNR, _THINNING = 4.5, 0.8
+_HARD_ODDS, _EASY_KEPT = -1.5, 0.05  # Every peak with these log odds from the finder is kept.
 
 
 @dataclass
@@ -64,6 +66,11 @@ def identifier_examples(sample: Sample, plan: Plan, rng: Generator | None) -> Ex
     """One example for each peak that the finder proposes."""
     found, parts = _scan(sample, plan, rng), []
     passed = propose(found, plan)
+    if rng is not None:
+        # What the finder all but rules out is easy. Skipping it whatever its label biases nothing.
+        odds = finder_odds(plan.submodel.run(plan.submodel.finder, found.inputs))
+        ease = odds - _log_kept(found.peaks) - _HARD_ODDS
+        passed &= rng.random(len(odds)) < np.exp(np.minimum(ease, 0)) + _EASY_KEPT
     for proposals in read_proposals(sample.source, [found.peaks[passed]]):
         (peaks,) = proposals.peaks
         parts.append(_examples(proposals.inputs(peaks, plan), peaks, sample, plan, rng is not None))
@@ -92,4 +99,5 @@ def _examples(
 ) -> Examples:
     answers = answers_for(peaks, sample, plan.spec)
     answers["log_kept"] = _log_kept(peaks) * thinned
-    return Examples({name: part.astype(np.float16) for name, part in inputs.items()}, answers)
+    halved = {name: torch.from_numpy(part).half().numpy() for name, part in inputs.items()}
+    return Examples(halved, answers)

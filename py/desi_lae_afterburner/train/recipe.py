@@ -11,7 +11,7 @@ class Recipe:
     """The defaults make the model that ships in the package."""
 
     seed: int = 1
-    spectra: int = 4_000_000  #: Simulated to train the identifiers; the other steps use fewer.
+    spectra: int = 5_000_000  #: Simulated to train the identifiers; the other steps use fewer.
     epochs: int = 4  #: How often each example is used.
     learning_rate: float = 3e-3
     weight_decay: float = 0.05

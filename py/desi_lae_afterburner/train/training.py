@@ -25,7 +25,12 @@ FINDER_MARGIN = 1.0
 _GATE_SNR = 4.7  # At 1% LAEs, a fainter peak is next to never likely enough.
 _LEAST_SPECTRA = 1000
 # The spectra for each step, beside those that train the identifier.
-_FINDER_SHARE, _FINDER_CUT_SHARE, _CALIBRATION_SHARE, _JUDGING_SHARE = 1 / 6, 1 / 50, 1 / 10, 1 / 8
+_FINDER_SHARE, _FINDER_CUT_SHARE, _CALIBRATION_SHARE, _JUDGING_SHARE = (
+    1 / 10,
+    1 / 100,
+    1 / 20,
+    1 / 8,
+)
 
 #: Gives the examples in a user's spectra for a plan.
 UserSupply = Callable[[Plan], UserExamples]
