@@ -21,6 +21,8 @@ _MOST_HEADER_BYTES = 1 << 24  # A header with no end must not make us read the w
 _CARD = re.compile(r"([^=]{8})= \s*(?:'((?:[^']|'')*)'|([^/]*))")
 _CONTINUE = re.compile(r"CONTINUE\s+'((?:[^']|'')*)'")
 ALL_ONES = 0xFFFFFFFF  #: What a sound HDU sums to.
+_UNPRINTABLE = re.compile("[^ -~]")
+_VALUE_WIDTH = 20  # Of the fixed format, which Astropy assumes when it verifies a checksum.
 _PUNCTUATION = frozenset(b":;<=>?@[\\]^_`")
 
 
@@ -125,18 +127,22 @@ def _string(quoted: str) -> str:
 @lru_cache(maxsize=4096, typed=True)
 def format_card(name: str, value: Any, comment: str = "") -> str:
     """One card, or more for a long string. Headers hold printable ASCII alone."""
-    from astropy.io.fits import Card
-
+    comment = _UNPRINTABLE.sub("?", comment)
     if isinstance(value, str):
-        value = re.sub("[^ -~]", "?", value)
-    elif isinstance(value, (float, np.floating)):
-        if not math.isfinite(value):  # FITS has no such numbers: leave the value undefined.
-            return f"{name:8}= {'':20} / {comment}"[:CARD].ljust(CARD)
-        # Astropy would cut the 17 digits that some numbers need to be read back the same.
-        return f"{name:8}= {str(value).upper():>20} / {comment}".rstrip(" /")[:CARD].ljust(CARD)
+        value = _UNPRINTABLE.sub("?", value)
+        text = "'{:8}'".format(value.replace("'", "''")).ljust(_VALUE_WIDTH)
+    elif isinstance(value, (bool, np.bool_)):
+        text = "T" if value else "F"
+    else:  # FITS has no infinity or NaN, so those are left undefined.
+        text = "" if value is None or not math.isfinite(value) else str(value).upper()
+    card = f"{name:8}= {text:>{_VALUE_WIDTH}}"
+    if len(name) <= 8 and len(card) <= CARD:
+        return (f"{card} / {comment}" if comment else card)[:CARD].ljust(CARD)
+    from astropy.io.fits import Card  # Ten times slower, so kept for long names and strings.
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Of a comment that has to be cut short.
-        return Card(name, value, re.sub("[^ -~]", "?", comment)).image
+        return Card(name, value, comment).image
 
 
 def header_bytes(cards: Iterable[str], datasum: int | None = None) -> bytes:
@@ -144,14 +150,9 @@ def header_bytes(cards: Iterable[str], datasum: int | None = None) -> bytes:
     text = "".join(cards)
     if datasum is None:
         return _ended(text)
-    text += _sum_card("DATASUM", str(datasum), "Data unit checksum")
-    total = add_words(_ended(text + _sum_card("CHECKSUM", "0" * 16, "HDU checksum")), datasum)
-    return _ended(text + _sum_card("CHECKSUM", _checksum_text(~total & ALL_ONES), "HDU checksum"))
-
-
-def _sum_card(name: str, value: str, comment: str) -> str:
-    """In the standard's fixed format, which Astropy assumes when it verifies a sum."""
-    return f"{name:8}= {value.ljust(8)!r:20} / {comment}".ljust(CARD)
+    text += format_card("DATASUM", str(datasum), "Data unit checksum")
+    total = add_words(_ended(text + format_card("CHECKSUM", "0" * 16, "HDU checksum")), datasum)
+    return _ended(text + format_card("CHECKSUM", _checksum_text(~total & ALL_ONES), "HDU checksum"))
 
 
 def _ended(text: str) -> bytes:
