@@ -15,6 +15,7 @@ from desi_lae_afterburner import LaeError, LaeWarn, load_model
 from desi_lae_afterburner.io import spool
 from desi_lae_afterburner.io.model import save_model
 from desi_lae_afterburner.io.production import CoaddKey
+from desi_lae_afterburner.merge.primary import highest_ranked
 from desi_lae_afterburner.scripts import afterburner
 from desi_lae_afterburner.simulate.production import FIRST_TARGETID
 from helpers import assert_same, catalogs, lae, leftovers, plain, rewrite, touch, write_plain
@@ -252,3 +253,14 @@ def test_a_clean_row_is_primary_over_a_brighter_one_with_a_warning(tmp_path):
         afterburner.main(["--healpix", 5, "--specprod", tmp_path, "--program", program])
     rows = merge(tmp_path, tmp_path / "out.fits")["LAE_CANDIDATES"]
     assert sorted(rows[["PROGRAM", "LAE_PRIMARY"]].tolist()) == [("bright", False), ("dark", True)]
+
+
+@given(st.lists(st.tuples(st.sampled_from([-17, -1, 0, 16, 2**62 + 1]), st.integers(0, 2))))
+def test_every_target_has_one_primary_row_the_first_of_its_best(rows):
+    best = {}
+    for n, (targetid, rank) in enumerate(rows):
+        if targetid not in best or rank > rows[best[targetid]][1]:
+            best[targetid] = n
+    ids, ranks = np.array(rows, np.int64).reshape(-1, 2).T
+    chosen = highest_ranked(ids, ranks.astype(np.uint8))
+    assert np.flatnonzero(chosen).tolist() == sorted(best.values())

@@ -17,7 +17,7 @@ from desi_lae_afterburner.merge.loading import load_candidates
 from desi_lae_afterburner.scope import Scope
 from desi_lae_afterburner.scripts import afterburner
 from helpers import LYA, ROOT, assert_same, lae, plain, write_plain
-from made_up import merge, petal, pixel, write_search, write_zcatalog
+from made_up import FIRST, merge, petal, pixel, write_search, write_zcatalog
 
 
 @pytest.fixture
@@ -220,6 +220,19 @@ def test_one_merge_records_each_coadds_options(tmp_path):
     assert hdus["LAE_CANDIDATES"]["LINE_STAGE"][1:].tolist() == stages[:2]
     assert "LAEPRIOR" not in fitsio.read_header(output)
     assert load_candidates(output).zrange == (1.96, 4.6)
+
+
+def test_forced_rows_are_merged(tmp_path):
+    write_plain(tmp_path, plain([lae(2.8, 2), [], lae(3.2, 2)]))
+    (table := tmp_path / "known.csv").write_text(f"TARGETID,Z\n{FIRST},2.8\n{FIRST + 2},3.2\n")
+    afterburner.main(["--healpix", "all", "--specprod", tmp_path, "--redshifts", table])
+    hdus = merge(tmp_path, tmp_path / "merged.fits")
+    assert hdus["LAE_CANDIDATES"][["LINE_STAGE", "Z_LYA"]].tolist() == [
+        ("FORCED", 2.8),
+        ("FORCED", 3.2),
+    ]
+    header = fitsio.read_header(next(tmp_path.rglob("lae-*")))
+    assert hdus["COADDS"]["ZLISTSUM"][0] == header["ZLISTSUM"] != "none"
 
 
 def test_near_misses_are_kept_only_if_asked_and_never_outrank_a_candidate(tmp_path):

@@ -69,6 +69,13 @@ def test_a_stray_line_in_one_file_is_flagged(tmp_path, rng, count, wave, sigma_k
     assert (found["WAVE_MAX"] > wave).all() and (found["WAVE_MAX"] - found["WAVE_MIN"] < 12).all()
 
 
+def test_a_stray_line_is_listed_once_though_one_petal_has_much_of_it(tmp_path, rng):
+    seen = [(row, 1, 50 * row if row < 10 else 100 * row) for row in range(40)]
+    ids = write_search(tmp_path, pixel(1), around(rng, 4800, 10, 40), seen=seen)
+    flagged, (pile_up,) = outcome(tmp_path)
+    assert flagged == set(ids) and pile_up["NFOUND"] == 40
+
+
 def test_a_stray_line_is_found_among_a_narrow_bands_laes(tmp_path, rng):
     waves = scattered(rng, 500, 0.5, 4972, 5045)
     waves[:50] = around(rng, 5010, 25, 50)

@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 
 #: Each is a module with a list of CASES. Searching comes first: forking a large process is slow.
-GROUPS = ("searching", "measuring", "merging", "products", "training")
+GROUPS = ("searching", "measuring", "merging", "flagging", "products", "training")
 
 
 def parse() -> argparse.Namespace:

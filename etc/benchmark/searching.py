@@ -12,7 +12,7 @@ from workloads import Workloads, coadds, searching
 
 from desi_lae_afterburner import find_laes
 from desi_lae_afterburner.scope import WIDEST_ZRANGE
-from desi_lae_afterburner.scripts import afterburner, simulate
+from desi_lae_afterburner.scripts import afterburner
 
 _WHOLE_RANGE = ("--zrange", *WIDEST_ZRANGE)
 _RICH_TILE = ("--lae-share", 0.55, "--zrange", 3.07, 3.17)
@@ -83,7 +83,7 @@ def only_laes(bench: Bench, inputs: Workloads) -> None:
 
 def rich_tile(bench: Bench, inputs: Workloads) -> None:
     root, rows = inputs.folder / "tile", inputs.size(500, 20)
-    simulate.main([root, "--grouping", "tile", "--pixels", 2, "--rows", rows, *_RICH_TILE])
+    workloads.simulated(root, 2, rows, "--grouping", "tile", *_RICH_TILE)
     ours = partial(
         afterburner.main, ["--tile", "all", "--specprod", root, "--overwrite", *_RICH_TILE]
     )
@@ -92,7 +92,7 @@ def rich_tile(bench: Bench, inputs: Workloads) -> None:
 
 def one_row_files(bench: Bench, inputs: Workloads) -> None:
     files = inputs.size(50, 2)
-    root = workloads.simulated(inputs.folder / "small", files, 1, workloads.MIXES["reference"])
+    root = workloads.simulated(inputs.folder / "small", files, 1, "--mix", "reference")
     bench.compare(f"{files} files of 1 row", search(root), reads(root))
 
 

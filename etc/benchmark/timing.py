@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from astropy.table import Table
 
 Job = Callable[[], object]
 _BIN = Path(__file__).parents[2] / "bin"
@@ -67,9 +66,10 @@ class Bench:
         """As reStructuredText."""
         for rows, names in ((self.times, _TIME_HEADINGS), (self.figures, ("Measure", "Value"))):
             if rows:
-                table = Table(rows=rows, names=names)
-                table.write(sys.stdout, format="ascii.rst", formats=dict.fromkeys(names, "<"))
-                print()
+                widths = [max(map(len, column)) for column in zip(names, *rows)]
+                rule = ["=" * width for width in widths]
+                for cells in (rule, names, rule, *rows, rule, []):
+                    print("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
 def timed(job: Job) -> float:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,8 @@ import fitsio
 import numpy as np
 
 from desi_lae_afterburner.io.production import Production, sibling
-from desi_lae_afterburner.simulate.production import mock_units, write_production
-from desi_lae_afterburner.simulate.mixes import MIXES
+from desi_lae_afterburner.scripts import simulate
+from desi_lae_afterburner.simulate.production import mock_units
 
 _PREFIXES = ("coadd", "redrock")
 
@@ -38,16 +38,16 @@ class Workloads:
     @cached_property
     def reference(self) -> Path:
         """Four pixels with 1% LAEs."""
-        return simulated(self._shared / "reference", 4, self.rows, MIXES["reference"])
+        return simulated(self._shared / "reference", 4, self.rows, "--mix", "reference")
 
     @cached_property
     def laes(self) -> Path:
         """One pixel of nothing but LAEs."""
-        return simulated(self._shared / "laes", 1, self.rows, {"lae": 1})
+        return simulated(self._shared / "laes", 1, self.rows, "--lae-share", 0.99999)
 
 
-def simulated(root: Path, pixels: int, rows: int, mix: Mapping[str, float]) -> Path:
-    write_production(root, mock_units("healpix", pixels), rows, mix, seed=0)
+def simulated(root: Path, pixels: int, rows: int, *options: object) -> Path:
+    simulate.main([root, "--pixels", pixels, "--rows", rows, *options])
     return root
 
 

@@ -11,7 +11,7 @@ FIBERS_PER_PETAL, PETALS = 500, 10
 FLAGGED_KINDS = ("WAVELENGTH", "FIBER", "NEIGHBOR")
 #: Those that are only listed, since depth or targeting can cause them.
 LISTED_KINDS = ("PETAL", "TILE")
-#: For each kind, the header keyword that says on how many targets its check could run.
+#: For each kind, the header keyword that says on how many observations its check could run.
 CHECK_CARDS = {
     "WAVELENGTH": "PILEWAVE",
     "FIBER": "PILEFIB",

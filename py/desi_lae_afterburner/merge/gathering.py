@@ -85,7 +85,7 @@ class Gatherer:
         counts = {kind: counts.targets for kind, counts in self._census.counts.items()}
         counts["WAVELENGTH"] = int(self._coadds["NSEARCHED"].sum())
         checks = {
-            card: (counts[kind], f"Targets checked for pile-ups by {kind.lower()}")
+            card: (counts[kind], f"Observations checked for {kind.lower()} pile-ups")
             for kind, card in CHECK_CARDS.items()
         }
         return {"NEARMISS": (self._near_misses, "Near misses were kept"), **checks}
