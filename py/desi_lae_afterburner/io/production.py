@@ -24,9 +24,6 @@ class CoaddKey:
     petal: int = -1
 
 
-Unit = CoaddKey
-
-
 @dataclass(frozen=True)
 class Production:
     """A production's root, and the root of the tree that holds its LAE catalogs."""
