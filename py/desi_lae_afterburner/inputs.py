@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from astropy import units
+from astropy.table import Table
 
 from . import targets
 from .datamodel.columns import DENSITY_UNIT
@@ -93,7 +94,7 @@ def as_records(columns: Columns, blanks: Mapping[str, Any]) -> np.ndarray:
         values = values.astype(str) if values.dtype.kind == "S" else values
         blank = blanks.get(name, {"f": np.nan, "U": ""}.get(values.dtype.kind, 0))
         filled[name] = np.where(hidden, blank, values) if np.any(hidden) else values
-    return np.rec.fromarrays(list(filled.values()), names=list(filled)).view(np.ndarray)
+    return Table(filled, copy=False).as_array()
 
 
 def columns_of(table: Any, wanted: Sequence[str]) -> Columns:
