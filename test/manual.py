@@ -29,9 +29,8 @@ def run_examples(blocks, monkeypatch):
 
 def _run_line(line, monkeypatch):
     name, *words = shlex.split(os.path.expandvars(line), comments=True) or [""]
-    if name == "export":
-        for word in words:
-            monkeypatch.setenv(*word.split("=", 1))
+    if assigned := re.match(r"(?:export )?(\w+)=", line):
+        monkeypatch.setenv(assigned[1], _in_bash(f'{line}\nprintf %s "${assigned[1]}"'))
     elif name.startswith("desi_lae_"):
         script = import_module(f"desi_lae_afterburner.scripts.{name.removeprefix('desi_lae_')}")
         options = [
@@ -39,4 +38,8 @@ def _run_line(line, monkeypatch):
         ]
         assert script.main(options) == 0
     elif name:
-        subprocess.run(["bash", "-ec", line], check=True, timeout=120)
+        _in_bash(line)
+
+
+def _in_bash(script):
+    return subprocess.check_output(["bash", "-ec", script], text=True, timeout=120)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import Column, Table
+from astropy.units import Unit
 from desiutil.log import get_logger
 
 from . import pipeline, targets
@@ -182,13 +183,17 @@ def _meta(source: Source, model: Model, scope: Scope, selection: str) -> dict[st
     return {"EXTNAME": HDU, **versions, "SELECT": selection, **values}
 
 
+@cache
+def _unit(text: str) -> Unit | None:
+    """Parsing the units anew would take longer than searching a spectrum."""
+    return Unit(text) if text else None
+
+
 def _table(catalog: np.ndarray, meta: dict[str, Any]) -> Table:
-    table = Table(
-        catalog,
-        units={column.name: column.unit for column in CATALOG if column.unit},
-        descriptions={column.name: column.comment for column in CATALOG},
-        meta=meta,
-    )
+    columns = [
+        Column(catalog[c.name], c.name, unit=_unit(c.unit), description=c.comment) for c in CATALOG
+    ]
+    table = Table(columns, meta=meta, copy=False)
     if len(np.unique(catalog["TARGETID"])) < len(catalog):
         table["SPECTRUM_ROW"] = np.arange(len(catalog))
     return table

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 from astropy import units
-from astropy.table import Table
 
 from . import targets
 from .datamodel.columns import DENSITY_UNIT
@@ -94,7 +93,11 @@ def as_records(columns: Columns, blanks: Mapping[str, Any]) -> np.ndarray:
         values = values.astype(str) if values.dtype.kind == "S" else values
         blank = blanks.get(name, {"f": np.nan, "U": ""}.get(values.dtype.kind, 0))
         filled[name] = np.where(hidden, blank, values) if np.any(hidden) else values
-    return Table(filled, copy=False).as_array()
+    size = len(next(iter(filled.values())))
+    records = np.empty(size, [(name, values.dtype) for name, values in filled.items()])
+    for name, values in filled.items():
+        records[name] = values
+    return records
 
 
 def columns_of(table: Any, wanted: Sequence[str]) -> Columns:
