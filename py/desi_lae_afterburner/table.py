@@ -13,6 +13,8 @@ from .targets import fiber_warnings
 
 _MIN_COVERED = 0.7  # A line with less of its flux on good pixels is LINE_CUT.
 _WORTH_SHOWING = 0.05  # A line with this chance of Lya is shown in place of a stronger one.
+# A found line whose fit says less is more likely badly fitted than so lucky. Its weight stops here.
+_LEAST_COMPLETENESS = 0.2
 _MEASURED_WARNINGS = (
     LaeWarn.LINE_CUT
     | LaeWarn.FIT_FAILED
@@ -139,7 +141,9 @@ def _add_warnings(catalog: np.ndarray, lya: Measured) -> None:
     excused = np.isin(catalog["LAE_CLASS"][rows], ("AGN", "QSO")) * LaeWarn.FOREGROUND.value
     warnings = catalog["LAE_WARN"][rows] | lya.continuum_warnings & ~excused
     catalog["LAE_WARN"][rows] = warnings | measurement_warnings(lya.expected, lya.measured)
-    catalog["LYA_COMPLETENESS"][rows] = lya.completeness * (warnings & ROW_WARNINGS.value == 0)
+    least = _LEAST_COMPLETENESS * np.isin(catalog["LAE_CLASS"][rows], LYA_CLASSES)
+    chance = np.maximum(lya.completeness, least)
+    catalog["LYA_COMPLETENESS"][rows] = chance * (warnings & ROW_WARNINGS.value == 0)
 
 
 def has_strong_civ(columns: np.ndarray, thresholds: Thresholds) -> np.ndarray:

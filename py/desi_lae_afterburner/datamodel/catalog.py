@@ -167,7 +167,8 @@ MEASURED = (
         "f4",
         "Chance of GOOD_LAE for such a line in this row",
         empty=np.nan,
-        detail="At the fitted profile's S/N and width. Its inverse is the row's weight",
+        detail="At the fitted profile's S/N and width, and at least 0.2 for a found line. "
+        "Its inverse is the row's weight",
     ),
     *with_ivar("LYA_CONT", "Continuum at rest 1265-1380 Angstrom", DENSITY_UNIT),
     *with_ivar(
