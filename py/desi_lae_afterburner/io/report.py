@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..datamodel.validation import CURVES, FIGURES, INJECTIONS
+from ..datamodel.columns import empty_table
+from ..datamodel.validation import BY_DEPTH, HDUS
 from ..errors import blaming
 from .catalog import read_header, read_table
 from .fits import FitsFile
@@ -39,14 +40,19 @@ class Validation:
     figures: np.ndarray
     curves: np.ndarray
     injections: np.ndarray
+    by_depth: np.ndarray  #: Empty in format 1.
 
 
 def read_validation(path: Path) -> Validation:
     what = "a file from desi_lae_validate"
-    tables = {"FIGURES": FIGURES, "CURVES": CURVES, "INJECTIONS": INJECTIONS}
     with FitsFile(path) as file:
         header = read_header(file, "CURVES", what)
-        return Validation(path, header, *(read_table(file, *t, what) for t in tables.items()))
+        tables = [read_table(file, n, HDUS[n], what) for n in ("FIGURES", "CURVES", "INJECTIONS")]
+        by_depth = empty_table(BY_DEPTH, 0)
+        if "BY_DEPTH" in file:
+            by_depth = read_table(file, "BY_DEPTH", BY_DEPTH, what)
+    figures, curves, injections = tables
+    return Validation(path, header, figures, curves, injections, by_depth)
 
 
 def read_asset(name: str) -> str:

@@ -17,6 +17,7 @@ _METHOD_NAMES = {"model": "Model", "matched_filter": "Matched filter"}
 _LEAST_IN_BIN = 10
 _CLEAR_SNR = 7  # As in the file's curve against redshift.
 _OFFSET_REACH = 4.0  # Of the histogram of dz / (1 + z), in 1e-4.
+_FLUX_LABEL = "Lyα flux (10⁻¹⁷ erg/s/cm²)"
 _SPARSE = f"Bins with under {_LEAST_IN_BIN} lines are left as gaps."
 
 
@@ -27,7 +28,7 @@ def panels(validation: Validation | None) -> Iterator[Panel]:
         return
     data = validation.header.get("DATA")
     yield completeness(validation.curves, f"Completeness, from {data}")
-    yield prediction(validation.curves, f"The catalog's predicted completeness, tested on {data}")
+    yield prediction(validation, f"The catalog's predicted completeness, tested on {data}")
     yield redshift_errors(validation, f"Redshift errors, from {data}")
     labelled = "simulated spectra" if data == "simulated spectra" else "labelled spectra"
     yield roc(validation.curves, f"ROC curve, from {labelled}")
@@ -73,21 +74,25 @@ def _draw(ax: Any, curves: np.ndarray, name: str, least: int = _LEAST_IN_BIN) ->
             for column in ("VALUE", "LOW", "HIGH")
         )
         # A bin with no line at all may have no row.
-        gaps = np.flatnonzero(rows["X_MIN"][1:] > rows["X_MAX"][:-1]) + 1 if name != "roc" else []
+        gaps = np.flatnonzero((rows["X_MIN"][1:] > rows["X_MAX"][:-1]) & (name != "roc")) + 1
         x, value, low, high = (np.insert(a, gaps, np.nan) for a in (x, value, low, high))
         ax.plot(x, value, "o-", ms=3, color=COLORS[method], label=label)
         ax.fill_between(x, low, high, color=COLORS[method], alpha=0.2, lw=0)
     if name.endswith(("snr", "flux")) and (curves["N"][curves["NAME"] == name] >= least).any():
-        ax.set_xscale("log")
-        ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
-        ax.minorticks_off()
+        _log_x(ax)
+
+
+def _log_x(ax: Any) -> None:
+    ax.set_xscale("log")
+    ax.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}")
+    ax.minorticks_off()
 
 
 def completeness(curves: np.ndarray, caption: str) -> Panel:
     figure, axes = new_figure(3, 3.6)
     labels = {
         "snr": "Optimal S/N",
-        "flux": "Lyα flux (10⁻¹⁷ erg/s/cm²)",
+        "flux": _FLUX_LABEL,
         "z": f"Redshift (lines above S/N {_CLEAR_SNR})",
     }
     for ax, (axis, label) in zip(axes, labels.items()):
@@ -100,15 +105,33 @@ def completeness(curves: np.ndarray, caption: str) -> Panel:
     return Panel("completeness", caption, figure, _SPARSE)
 
 
-def prediction(curves: np.ndarray, caption: str) -> Panel:
-    if "prediction" not in curves["NAME"]:
+def prediction(validation: Validation, caption: str) -> Panel:
+    if "prediction" not in validation.curves["NAME"]:
         return Panel("prediction", caption, None, "the validation file has no such test")
-    figure, ax = new_figure()
-    ax.plot([0, 1], [0, 1], "k--", lw=0.8, label="A true prediction")
-    _draw(ax, curves, "prediction")
-    ax.set(xlabel="Predicted chance of GOOD_LAE", ylabel="Share that came out GOOD_LAE")
-    ax.legend(loc="lower right")
-    return Panel("prediction", caption, figure, _SPARSE)
+    figure, (left, right) = new_figure(2)
+    left.plot([0, 1], [0, 1], "k--", lw=0.8, label="A true prediction")
+    _draw(left, validation.curves, "prediction")
+    left.set(xlabel="Predicted chance of GOOD_LAE", ylabel="Share that came out GOOD_LAE")
+    left.legend(loc="lower right")
+    if (validation.by_depth["N"] >= _LEAST_IN_BIN).any():
+        _draw_depths(right, validation.by_depth)
+    right.set(xlabel=_FLUX_LABEL, ylim=(-0.03, 1.03))
+    note = f"On the right, points are measured and dashes predicted, in bins of depth. {_SPARSE}"
+    return Panel("prediction", caption, figure, note)
+
+
+def _draw_depths(ax: Any, table: np.ndarray) -> None:
+    for low, high in np.unique(table[table["N"] >= _LEAST_IN_BIN][["LIMIT_MIN", "LIMIT_MAX"]]):
+        rows = table[table["LIMIT_MIN"] == low]
+        flux = np.where(
+            rows["N"] >= _LEAST_IN_BIN, (rows["FLUX_MIN"] + rows["FLUX_MAX"]) / 2, np.nan
+        )
+        (points,) = ax.plot(
+            flux, rows["GOOD_LAE_SHARE"], "o", ms=4, label=f"{low:.3g} to {high:.3g}"
+        )
+        ax.plot(flux, rows["PREDICTED"], "--", lw=1, color=points.get_color())
+    _log_x(ax)
+    ax.legend(title="Flux limit", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
 
 def roc(curves: np.ndarray, caption: str) -> Panel:
