@@ -183,7 +183,7 @@ def colors(laes: np.ndarray, target_colors: np.ndarray) -> Panel:
         return Panel(name, caption, None, "no LAE has positive flux in g, r and z")
     figure, axes = new_figure(2)
     shares = counts / np.maximum(target_colors, np.maximum(counts, 1))
-    labels = ("LAEs", "LAEs as a share of these coadds' targets")
+    labels = ("LAEs in a cell", "LAEs as a share of these coadds' targets")
     x, y = (COLOR_EDGES[np.flatnonzero(counts.any(axis=axis))] for axis in (1, 0))
     for ax, values, label in zip(axes, (counts, shares), labels):
         shown = np.ma.masked_equal(values.T, 0)

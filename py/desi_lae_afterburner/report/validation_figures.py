@@ -115,6 +115,8 @@ def prediction(validation: Validation, caption: str) -> Panel:
     left.legend(loc="lower right")
     if (validation.by_depth["N"] >= _LEAST_IN_BIN).any():
         _draw_depths(right, validation.by_depth)
+    else:
+        right.text(0.5, 0.5, "Too few lines: validate on more spectra", ha="center")
     right.set(xlabel=_FLUX_LABEL, ylim=(-0.03, 1.03))
     note = f"On the right, points are measured and dashes predicted, in bins of depth. {_SPARSE}"
     return Panel("prediction", caption, figure, note)
@@ -143,7 +145,7 @@ def roc(curves: np.ndarray, caption: str) -> Panel:
     ax.set_xscale("symlog", linthresh=rates[rates > 0].min(initial=1))  # So that 0 has a place.
     ax.set(xlabel="Share of spectra without Lyα that pass", ylabel="Share of LAEs found")
     ax.set_ylim(-0.03, 1.03)
-    ax.legend(loc="lower right")
+    ax.legend()
     return Panel("roc", caption, figure)
 
 
