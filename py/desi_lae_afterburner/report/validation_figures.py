@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.ticker import LogLocator
 
 from ..io.candidates import Candidates
@@ -123,15 +124,16 @@ def prediction(validation: Validation, caption: str) -> Panel:
 
 
 def _draw_depths(ax: Any, table: np.ndarray) -> None:
-    for low, high in np.unique(table[table["N"] >= _LEAST_IN_BIN][["LIMIT_MIN", "LIMIT_MAX"]]):
+    depths = np.unique(table[table["N"] >= _LEAST_IN_BIN][["LIMIT_MIN", "LIMIT_MAX"]])
+    for (low, high), color in zip(depths, colormaps["turbo"](np.linspace(0, 1, len(depths)))):
         rows = table[table["LIMIT_MIN"] == low]
-        flux = np.where(
-            rows["N"] >= _LEAST_IN_BIN, (rows["FLUX_MIN"] + rows["FLUX_MAX"]) / 2, np.nan
+        middles = (rows["FLUX_MIN"] + rows["FLUX_MAX"]) / 2
+        flux, label = (
+            np.where(rows["N"] >= _LEAST_IN_BIN, middles, np.nan),
+            f"{low:.3g} to {high:.3g}",
         )
-        (points,) = ax.plot(
-            flux, rows["GOOD_LAE_SHARE"], "o", ms=4, label=f"{low:.3g} to {high:.3g}"
-        )
-        ax.plot(flux, rows["PREDICTED"], "--", lw=1, color=points.get_color())
+        ax.plot(flux, rows["GOOD_LAE_SHARE"], "o", ms=4, color=color, label=label)
+        ax.plot(flux, rows["PREDICTED"], "--", lw=1, color=color)
     _log_x(ax)
     ax.legend(title="Flux limit", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
 
