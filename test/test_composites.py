@@ -7,7 +7,7 @@ import pytest
 from astropy.table import Table
 from desispec.io import read_spectra
 
-from desi_lae_afterburner import LaeError, find_laes, measure_lya
+from desi_lae_afterburner import LaeError, LaeWarn, find_laes, measure_lya
 from desi_lae_afterburner.datamodel.columns import empty_table
 from desi_lae_afterburner.datamodel.merged import CANDIDATES
 from desi_lae_afterburner.io.stacks import read_stacks
@@ -73,6 +73,15 @@ def test_a_measured_zero_is_in_a_bin():
     rows = empty_table(CANDIDATES, 2)
     rows["CIV_FLUX_IVAR"] = 1
     assert members(rows, "CIV_FLUX", [-1, 1]) == members(rows, "LAE_WARN") == [[0, 1]]
+    assert members(rows, "ZMAX") == members(rows, "LAE_CLASS") == [[0, 1]]
+
+
+def test_a_forced_target_counts_by_its_deepest_row_and_not_its_luckiest():
+    rows = empty_table(CANDIDATES, 4)
+    rows["TARGETID"], rows["LINE_STAGE"] = [1, 1, 2, 3], "FORCED"
+    rows["LYA_BOXFLUX_IVAR"], rows["LAE_PRIMARY"] = [1, 4, 2, 3], [True, False, True, True]
+    rows["LAE_WARN"][2:] = LaeWarn.MAYBE_AGN, LaeWarn.BAD_FIBER
+    assert stacking.choose(rows, ["FORCED"], False)["LYA_BOXFLUX_IVAR"].tolist() == [4, 2]
 
 
 @pytest.mark.parametrize("size", [2, 5, 40])

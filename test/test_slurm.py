@@ -8,6 +8,7 @@ import pytest
 import slurm
 from helpers import ROOT, assert_same, catalogs
 
+SUBMIT = ROOT / "etc/submit_lae_afterburner.sh"
 pytestmark = pytest.mark.skipif(not slurm.INSTALLED, reason="needs slurmctld, slurmd and munge")
 
 
@@ -18,19 +19,20 @@ def test_our_job_waits_for_the_pixel_jobs_and_its_ranks_share_the_files(searched
         # The pixel job brings the coadds, and then fails: that must not hold us back.
         pixel = cluster.call("sbatch", "--parsable", "--hold", f"--wrap=mv {made} {root}; exit 1")
         (table := tmp_path / "pixjobs-main-dark.csv").write_text(f"UNIQPIX,QID\n1,{pixel}\n2,-1\n")
-        ours = cluster.call(
-            *(ROOT / "etc/submit_lae_afterburner.sh", "main", "dark", table),
-            *("--", "--outdir", outdir),
-            SPECPROD=str(root),
-            LAE_GROUPING="healpix",
-            LAE_RANKS_PER_NODE="2",
-        )
+        settings = {"SPECPROD": str(root), "LAE_GROUPING": "healpix", "LAE_RANKS_PER_NODE": "2"}
+        ours = cluster.call(SUBMIT, "main", "all", table, "--", "--outdir", outdir, **settings)
         cluster.wait(lambda: cluster.state(ours, "%T %r") == "PENDING Dependency", "the dependency")
         cluster.call("scontrol", "release", pixel)
         assert (cluster.finish(pixel), cluster.finish(ours)) == ("FAILED", "COMPLETED"), (
             cluster.logs()
         )
         log = cluster.output(ours)
+
+        # Under the wrong protocol, every rank would do all the work.
+        submit = (SUBMIT, "main", "dark", "--", "--outdir", tmp_path / "unused")
+        alone = cluster.call(*submit, **settings, SLURM_MPI_TYPE="none")
+        assert cluster.finish(alone) == "FAILED" and "each is alone" in cluster.output(alone)
+        assert not (tmp_path / "unused").exists()
     found, expected = catalogs(outdir), catalogs(searched)
     assert found.keys() == expected.keys() and len(found) == 4
     for name, catalog in found.items():

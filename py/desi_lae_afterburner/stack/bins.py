@@ -7,7 +7,7 @@ import numpy as np
 from desiutil.log import get_logger
 
 from ..datamodel.columns import column_names
-from ..datamodel.merged import CANDIDATES
+from ..datamodel.merged import CANDIDATES, SCOPE
 from ..errors import LaeError
 
 #: Each bin holds up to 90 MB of sums.
@@ -15,7 +15,7 @@ MOST_BINS = 16
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 _EMPTY = {column.name: column.empty for column in CANDIDATES}
 # Where the value that an empty row has is also an answer.
-_ALWAYS_KNOWN = {"LAE_CLASS", "LAE_PROB", "LINE_ID", "PILE_UP_KIND"}
+_ALWAYS_KNOWN = {"LAE_CLASS", "LAE_PROB", "LINE_ID", "PILE_UP_KIND", *(c.name for c in SCOPE)}
 
 Bins = dict[str, np.ndarray]  #: A label and a mask for each.
 

@@ -56,11 +56,11 @@ def make_products(
     write_bytes(plot, picture)
     if template and template_path:
         write_template(template_path, template, "AGN" if request.classes[0] == "AGN" else "LAE")
+    clipped, data = (sum(one.table[name].sum() for one in stacks) for name in ("NCLIPPED", "NSPEC"))
     get_logger().info(
-        "Stacked %d targets, with a lone line clipped in %d of %d wavelength bins; wrote %s",
+        "Stacked %d targets, and clipped %.2f%% of their data as lone lines; wrote %s",
         sum(one.size for one in stacks),
-        sum(np.count_nonzero(one.table["NCLIPPED"]) for one in stacks),
-        sum(len(one.table) for one in stacks),
+        100 * clipped / max(data, 1),
         ", ".join(str(path) for path, _ in outputs),
     )
 

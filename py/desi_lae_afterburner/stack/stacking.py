@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from desiutil.log import get_logger
 
+from ..datamodel.catalog import LaeWarn
 from ..errors import LaeError
 from ..io.candidates import Candidates
 from ..io.stacks import Stack
@@ -15,6 +16,8 @@ from .composite import NORMS, Composite, normalisation
 
 #: The LINE_STAGE of rows measured at a given redshift, which are chosen as if it were a class.
 FORCED = "FORCED"
+# These doubt what a found line is. Forced rows are known, and would lose only their brightest.
+_OF_IDENTITY = LaeWarn.MAYBE_AGN | LaeWarn.UNCHECKED
 _CHUNK_ROWS = 32
 
 
@@ -46,7 +49,7 @@ def default_norm(classes: Sequence[str]) -> str:
 def choose(rows: np.ndarray, classes: Sequence[str], keep_warnings: bool) -> np.ndarray:
     """Each target once: by its primary row, or if it was forced, by its deepest."""
     forced = (rows["LINE_STAGE"] == FORCED) & (FORCED in classes)
-    warned = rows["LAE_WARN"] != 0
+    warned = rows["LAE_WARN"] & ~np.where(forced, _OF_IDENTITY.value, 0) != 0
     # The primary row has the highest S/N, so among faint forced rows it is the luckiest.
     order = np.lexsort(
         (~rows["LAE_PRIMARY"], -rows["LYA_BOXFLUX_IVAR"] * forced, warned & forced, ~forced)
