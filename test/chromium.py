@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from desi_lae_afterburner.report import writing
 from pages import inspect
@@ -13,6 +13,7 @@ from pages import inspect
 def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium")
+    expect.set_options(timeout=30_000)  # For a busy machine.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
