@@ -108,7 +108,10 @@ def assert_same(one, other, but=(), rtol=0):
     for name in [name for name in one.dtype.names if name not in but]:
         a, b = np.asarray(one[name]), np.asarray(other[name])
         if a.dtype.kind == "f":
-            np.testing.assert_allclose(a, b, rtol=rtol, atol=rtol, err_msg=name)
+            # A value near 0 is judged by its column's size, however small the column is.
+            sizes = abs(a[np.isfinite(a) & (a != 0)])
+            scale = np.median(sizes) if len(sizes) else 0
+            np.testing.assert_allclose(a, b, rtol=rtol, atol=rtol * scale, err_msg=name)
         else:
             np.testing.assert_array_equal(a, b, err_msg=name)
 

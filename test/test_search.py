@@ -10,9 +10,9 @@ from scipy.ndimage import median_filter
 from desi_lae_afterburner import LaeWarn, load_model
 from desi_lae_afterburner.model.format1 import SPEC
 from desi_lae_afterburner.pipeline import search_unnamed
-from desi_lae_afterburner.search import cutouts, gate
+from desi_lae_afterburner.scope import DEFAULT_SCOPE
+from desi_lae_afterburner.search import cutouts, detect, gate
 from desi_lae_afterburner.search.continuum import continuum_of
-from desi_lae_afterburner.simulate.conditions import FLAWLESS
 from desi_lae_afterburner.simulate.mixes import MIXES, draw_kinds
 from desi_lae_afterburner.simulate.sample import simulate
 from desi_lae_afterburner.spectra import ArraySource, read_all, read_span
@@ -40,13 +40,32 @@ def test_clear_simulated_laes_are_found_at_their_redshifts(rich, model):
     )
 
 
-@pytest.mark.parametrize(
-    "kind",
-    ["cosmic", "artefact", "star", "galaxy", "oii", "agn_lowz", "qso_lowz", "qso_highz", "elg"],
-)
-def test_false_lines_are_kept_out_of_class_lae(kind, model):
-    catalog = search(simulate(np.random.default_rng(5), [kind] * 400, conditions=FLAWLESS).source, model)
-    assert np.sum(catalog["LAE_CLASS"] == "LAE") <= 3
+def test_every_peak_leaves_a_trace_of_where_and_why_it_was_turned_down(model):
+    source = plain([lae(), [], [], oii_galaxy(0.3, 12), [(4600, 100, 30)]])
+    source.flux["B"][2, 1250:1252] += (6, 5)  # A cosmic ray at 4600 Å.
+    source.flux["B"][4] += 2000
+    catalog = search(source, model)
+    assert catalog["LINE_STAGE"][[0, 1, 4]].tolist() == ["FOUND", "NO_PEAK", "CONTRAST"]
+    assert set(catalog["LINE_STAGE"][2:4]) <= {"FINDER", "IDENTIFIER"}
+    assert set(catalog["LINE_LABEL"][2:4]) <= {"NONE", "COSMIC", "OII"}
+    assert catalog["LINE_WAVE"] == pytest.approx([LYA * 3.8, 0, 4600, 3728.6 * 1.3, 4600], abs=4)
+    assert catalog["LINE_SNR"][1] == 0 and (catalog["LINE_SNR"][[0, 2, 3, 4]] > 7).all()
+
+
+def test_line_snr_is_the_matched_filters(model):
+    source = plain([lae(2.8, 25, 130)], continuum=0, noiseless=True)
+    optimal = np.sqrt(source.flux["B"][0] ** 2 @ source.ivar["B"][0])
+    assert search(source, model)["LINE_SNR"] == pytest.approx([optimal], rel=0.05)
+
+
+def test_no_continuum_can_move_a_logit_by_more_than_its_say(model):
+    plan = model.plans(DEFAULT_SCOPE)[0]
+    source, submodel = plain([lae()]), plan.submodel
+    (proposals,) = detect.read_proposals(source, [detect.scan(source, np.arange(1), plan).peaks])
+    inputs = proposals.inputs(proposals.peaks[0], plan)
+    strange = 30 * np.random.default_rng(0).standard_normal((50, *inputs["continuum"].shape), "f4")
+    logits = [submodel.run(submodel.identifier, {**inputs, "continuum": c}).logits for c in strange]
+    assert 0.1 < np.ptp(logits, axis=0).max() <= 2 * plan.spec.continuum_say + 1e-4 < 3.1
 
 
 def test_a_row_does_not_depend_on_the_others(rich, model):

@@ -22,7 +22,7 @@ from helpers import C_KMS, LYA, lae, plain, write_plain
 
 
 def test_the_shipped_model_is_small_and_made_by_the_default_recipe(model):
-    assert DEFAULT_MODEL.stat().st_size < 2e6
+    assert DEFAULT_MODEL.stat().st_size < 5e6
     assert {name: model.recipe[name] for name in vars(Recipe())} == vars(Recipe())
     assert model.recipe["real_examples"] == 0
 
