@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .errors import LaeError
-from .lines import LYA
 
 WAVE_MIN = 3600.0
 STEP = 0.8
@@ -13,10 +12,6 @@ NPIX = 7781
 NBLUE = 2751
 NDIAG = 11
 WAVE = WAVE_MIN + STEP * np.arange(NPIX)
-#: The reddest wavelength at which Lyman alpha is sought; the 5579 Å sky line lies just beyond.
-SEARCH_MAX = 5550.0
-SEARCHED_PIX = int((SEARCH_MAX - WAVE_MIN) / STEP)
-Z_MIN, Z_MAX = WAVE_MIN / LYA - 1, SEARCH_MAX / LYA - 1
 #: A typical B-arm line-spread function (FWHM 1.65 Å), for where a file gives none.
 NOMINAL_LSF_SIGMA_PIX = 0.87
 
