@@ -138,18 +138,29 @@ class _Sample:
             self._flag_line(stray, sightings[stray.entries], grouping.where(stray.group))
 
     def _flag_line(self, stray: StrayLine, sightings: np.ndarray, where: Where) -> None:
+        """Its parts that smaller groups showed are replaced, so that one line is listed once."""
+        members, parts = stray.members, self._lines_within(stray.members)
         if not stray.needs_more_than(self._flagged):
-            return
-        # A part of this line may have been taken for one of its own, in a smaller group.
-        owners = self._owner[stray.members[self._flagged[stray.members]]]
-        for owner, shared in zip(*np.unique(owners, return_counts=True)):
-            earlier = self.pile_ups[owner]
-            if earlier.kind == "WAVELENGTH" and shared == len(earlier.members):
-                self._flagged[self.pile_ups.pop(owner).members] = False
-        found = len(np.unique(self._rows["TARGETID"][stray.members]))
+            if len(parts) < 2:
+                return
+            members = members[self._flagged[members]]
+        for number in parts:
+            self._flagged[self.pile_ups.pop(number).members] = False
+        found = len(np.unique(self._rows["TARGETID"][members]))
         extent = {"WAVE_MIN": stray.wave_min, "WAVE_MAX": stray.wave_max}
         counts = {"NFOUND": found, "EXPECTED": stray.expected}
-        self._flag("WAVELENGTH", stray.members, sightings, {**where, **extent, **counts})
+        sightings = sightings[np.isin(sightings["row"], members)]
+        self._flag("WAVELENGTH", members, sightings, {**where, **extent, **counts})
+
+    def _lines_within(self, members: np.ndarray) -> list[int]:
+        """The numbers of the stray lines whose candidates are all among ``members``."""
+        owners = np.unique(self._owner[members[self._flagged[members]]], return_counts=True)
+        return [
+            number
+            for number, shared in zip(*owners)
+            if self.pile_ups[number].kind == "WAVELENGTH"
+            and shared == len(self.pile_ups[number].members)
+        ]
 
     def _flag(self, kind: str, members: np.ndarray, sightings: np.ndarray, values: Where) -> None:
         members = np.unique(members[~self._flagged[members]])
