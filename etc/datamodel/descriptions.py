@@ -90,7 +90,7 @@ HDUS = {
     "PILE_UPS": "One row for each place with too many candidates",
     "COMPOSITE": "The composite. With ``NORM`` lya, the flux is a share of Lyα's per rest-frame Å; "
     "with continuum it has no unit; with none it is in 10⁻¹⁷ erg/s/cm² per rest-frame Å",
-    "BASIS_VECTORS": "Five vectors, each of unit length",
+    "BASIS_VECTORS": "Six vectors, each of unit length",
     "REDSHIFTS": "The redshifts to try. They rise in steps of 10⁻⁴ in log₁₀(1 + z)",
     "FIGURES": "The figures that the command prints. Those of redshift are of Δz/(1 + z) above "
     "S/N 7, and an outlier is off by 300 km/s. One that could not be measured is NaN, with ``N`` 0",

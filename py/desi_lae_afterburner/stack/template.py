@@ -10,6 +10,8 @@ from ..lines import C_KMS, LYA
 from .composite import REST_STEP
 
 _LYA_KMS, _PEAK_KMS = 1500, 700  # How far from systemic the line, and its peak, may lie.
+# Between these velocities the blue peak gives way to the main one. Many LAEs have only the second.
+_BLUE_EDGE_KMS = (-350, -150)
 _CONTINUUM_BINS = 241  # 60 Å.
 _MARGIN = 10  # In Å, beyond the cameras' ends at the extreme redshifts.
 # Gaussian sigmas, in bins: for finding the peak, for seeing weak lines, and for a broader Lya.
@@ -23,7 +25,7 @@ _LEAST_STEPS = 50  # Redrock needs trial redshifts on both sides of a line.
 
 
 def make_template(composite: np.ndarray, zrange: tuple[float, float]) -> Template:
-    """Five vectors: Lyman alpha; that line broadened; the rest; a blue and a red power law.
+    """Six vectors: Lya's main peak; that broadened; the rest; two power laws; Lya's blue peak.
 
     Without the power laws, a galaxy template's freer continuum outweighs its wrong line.
     Lyman alpha's peak is put at 1215.67 Å, so that Redrock's redshift is on the scale of Z_LYA.
@@ -47,7 +49,9 @@ def make_template(composite: np.ndarray, zrange: tuple[float, float]) -> Templat
         raise LaeError("the composite shows no Lyman alpha, so it makes no template")
     rest = np.maximum(continuum + features * ~in_lya, _FLOOR * line.max())
     power_laws = [(wave / LYA) ** slope for slope in _SLOPES]
-    basis = np.array([line, gaussian_filter1d(line, _BROAD_BLUR), rest, *power_laws])
+    main = line * np.interp((wave / LYA - 1) * C_KMS, _BLUE_EDGE_KMS, (0, 1))
+    blue = np.maximum(line - main, _FLOOR * line.max() * in_lya)
+    basis = np.array([main, gaussian_filter1d(main, _BROAD_BLUR), rest, *power_laws, blue])
     return Template(wave, basis / np.linalg.norm(basis, axis=1, keepdims=True), redshifts)
 
 
