@@ -59,15 +59,17 @@ def test_a_selection_keeps_its_production_model_and_caveats(own, other, tmp_path
 @pytest.mark.parametrize("name", ["merged.fits", "selection.fits"])
 def test_a_moved_production_must_be_named_and_no_other_will_do(own, other, monkeypatch, name):
     moved = own.rename(own.with_name("moved"))
+    assert coadds_of(moved / name) == sorted(moved.rglob("coadd-*"))  # It lies inside.
+    path = (moved / name).rename(moved.parent / name)
     with pytest.raises(LaeError, match="no such file.*--specprod"):
-        coadds_of(moved / name)
+        coadds_of(path)
     monkeypatch.setenv("SPECPROD", str(other))
     for specprod in (None, str(other)):
         with pytest.raises(LaeError, match="not the coadd that was searched"):
-            coadds_of(moved / name, specprod)
-    assert coadds_of(moved / name, str(moved)) == sorted(moved.rglob("coadd-*"))
+            coadds_of(path, specprod)
+    assert coadds_of(path, str(moved)) == sorted(moved.rglob("coadd-*"))
     monkeypatch.setenv("SPECPROD", str(moved))
-    assert coadds_of(moved / name) == sorted(moved.rglob("coadd-*"))
+    assert coadds_of(path) == sorted(moved.rglob("coadd-*"))
 
 
 def test_a_coadd_that_changed_since_the_search_is_refused(own):

@@ -118,6 +118,9 @@ class CoaddFinder:
             if self._root or recorded.is_absolute():
                 yield plain_or_gzipped((self._root or Path()) / recorded)
             yield plain_or_gzipped(stored.parent / recorded.name)
+            if self._root and verifiable:  # The file may have moved with it, inside or beside it.
+                yield plain_or_gzipped(stored.parent / recorded)
+                yield plain_or_gzipped(stored.parent / self._root.name / recorded)
         elif self._root and (path := _in_production(Production(self._root, self._root), key)):
             yield path
         # Two productions hold the same targets: with no identity, only the name tells them apart.
