@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from astropy.cosmology import Planck18
+from hypothesis import given
+from hypothesis import strategies as st
 
 from desi_lae_afterburner import LaeWarn
 from desi_lae_afterburner.pipeline import measure_at, search_unnamed
@@ -71,3 +73,16 @@ def test_past_7300_angstrom_the_doublet_is_the_check(model):
     source.mask["Z"][1, abs(WAVES["Z"] - 6.5 * LYA - 6) < 3.5] = 1
     unchecked = forced(source, [5.5, 5.5], model)["LAE_WARN"] & LaeWarn.UNCHECKED
     assert unchecked.astype(bool).tolist() == [False, True]
+
+
+@given(st.integers(0, 10**6), st.sampled_from([1.96, 2.5, 3.76, 5.2, 7.08]))
+def test_no_spectrum_however_wild_gives_a_measurement_that_is_not_finite(model, seed, z):
+    rng = np.random.default_rng(seed)
+    flux, sigma = rng.choice([-1, 1, 1]) * 10 ** rng.uniform(0, 7), 10 ** rng.uniform(0, 3.7)
+    source = plain([lae(z + rng.normal(0, 0.005), flux, sigma)], seed, rng.normal() ** 9)
+    for arm, ivar in source.ivar.items():
+        ivar *= 10 ** (rng.uniform(-12, 6) + rng.choice([0, 2]) * rng.normal(size=ivar.shape))
+        source.mask[arm][rng.random(ivar.shape) < rng.choice([0, 0.1, 0.9])] = 1
+    (row,) = forced(source, [z], model)
+    for name in [name for name in row.dtype.names if name.endswith("_IVAR")]:
+        assert np.isfinite(row[name.removesuffix("_IVAR")]) and 0 <= row[name] < np.inf

@@ -11,10 +11,10 @@ from scipy.optimize import curve_fit
 from scipy.special import ndtr
 
 from desi_lae_afterburner.measure.derived import measured_columns
-from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line
+from desi_lae_afterburner.measure.gaussian import fit_gaussian
 from desi_lae_afterburner.measure.lya import MEASUREMENT
 from desi_lae_afterburner.measure.measure import EXPECTED
-from desi_lae_afterburner.measure.window import cut_window, unit_peak
+from desi_lae_afterburner.measure.window import SINGLE, cut_window, unit_peak
 from desi_lae_afterburner.pipeline import search, search_unnamed
 from desi_lae_afterburner.simulate.conditions import FLAWLESS
 from desi_lae_afterburner.simulate.sample import simulate
@@ -28,6 +28,13 @@ def lopsided_diagonals(rng):
     diagonals = LSF[:, None] * rng.uniform(0.8, 1.2, (11, NPIX))
     diagonals[7] += 0.15
     return (diagonals / diagonals.sum(axis=0)).astype("f4")
+
+
+def fit_line(*arguments):
+    """The parameters, their ivars (0 if the fit failed), and the reduced chi-squared."""
+    fit = fit_gaussian(*arguments)
+    variances = np.diag(fit.covariance)
+    return fit.values, 1 / np.where(variances > 0, variances, np.inf), fit.chi2 / fit.freedom
 
 
 def reference(diagonals):
@@ -101,18 +108,18 @@ def test_a_window_without_data_fails_cleanly():
 @pytest.fixture(scope="module")
 def repeated(model):
     """One LAE with no other lines, observed 400 times."""
-    return search_unnamed(plain([lae(2.8, 30, 150)] * 400, continuum=0.2), 400, model)
+    return search_unnamed(plain([lae(2.8, 40, 150)] * 400, continuum=0.2), 400, model)
 
 
 @pytest.mark.parametrize(
     ("column", "truth"),
     [
         *[
-            ("LYA_FLUX", 30),
-            ("LYA_BOXFLUX", 30),
+            ("LYA_FLUX", 40),
+            ("LYA_BOXFLUX", 40),
             ("LYA_SIGMA", 150),
             ("LYA_CONT", 0.2),
-            ("LYA_EW", 30 / 0.2 / 3.8),
+            ("LYA_EW", 40 / 0.2 / 3.8),
         ],
         *[(f"{line}_FLUX", 0) for line in ("NV", "CIV", "HEII", "CIII")],
     ],
@@ -201,9 +208,8 @@ def test_a_quasars_fit_follows_its_broad_line_and_not_an_absorber(model):
 
 
 def test_the_redshift_error_is_true(repeated):
-    assert np.nanstd((repeated["Z_LYA"] - 2.8) / repeated["Z_LYA_ERR"]) == pytest.approx(
-        1, abs=0.35
-    )
+    assert np.isfinite(repeated["Z_LYA"]).all()
+    assert np.std((repeated["Z_LYA"] - 2.8) / repeated["Z_LYA_ERR"]) == pytest.approx(1, abs=0.35)
 
 
 def test_each_arm_is_measured_through_its_own_resolution(model):

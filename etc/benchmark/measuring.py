@@ -12,7 +12,8 @@ from workloads import Workloads, coadds
 
 import desi_lae_afterburner as lae
 from desi_lae_afterburner.grid import lsf_taps
-from desi_lae_afterburner.measure.gaussian import SINGLE, fit_line
+from desi_lae_afterburner.measure.gaussian import fit_gaussian
+from desi_lae_afterburner.measure.window import SINGLE
 
 
 def forced(bench: Bench, inputs: Workloads) -> None:
@@ -52,7 +53,7 @@ def line_fit(bench: Bench, inputs: Workloads) -> None:
         windows.append((flux.astype("f4"), np.ones(pixels, "f4"), diagonals, 100.0, 2.8, 40.0))
 
     def ours() -> list[tuple]:
-        return [fit_line(*window, SINGLE) for window in windows]
+        return [fit_gaussian(*window, SINGLE) for window in windows]
 
     def theirs() -> list[np.ndarray]:
         return [peers.fit_with_scipy(*window) for window in windows]

@@ -68,7 +68,7 @@ def read_off_a_curve(z: np.ndarray, flux: np.ndarray, fwhm: np.ndarray) -> np.nd
 
 
 def blurred_gaussian(diagonals: np.ndarray, first: int) -> Callable[..., np.ndarray]:
-    """The model of ``measure.gaussian.fit_line``, on the pixels from ``first`` on."""
+    """The model of ``measure.gaussian.fit_gaussian``, on the pixels from ``first`` on."""
     matrix, edges = Resolution(diagonals), first + np.arange(diagonals.shape[1] + 1) - 0.5
 
     def model(_: object, flux: float, mean: float, width: float, level: float) -> np.ndarray:
@@ -85,7 +85,7 @@ def fit_with_scipy(
     sigma: float,
     reach: float,
 ) -> np.ndarray:
-    """As ``fit_line``, in the same window."""
+    """As ``fit_gaussian``, in the same window."""
     first, last = int(centre - reach), int(centre + reach) + 1
     wider = blurred_gaussian(diagonals[:, first - _MARGIN : last + _MARGIN], first - _MARGIN)
     flux, error = flux[first:last], ivar[first:last] ** -0.5

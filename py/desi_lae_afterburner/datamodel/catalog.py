@@ -10,8 +10,6 @@ from .columns import DENSITY_UNIT, FLUX_UNIT, Column, with_err, with_ivar
 FORMAT_VERSION = 2
 #: Raise it when the same model and spectra would give another catalog: that makes outputs stale.
 ALGORITHM_VERSION = 2
-#: The share of LAEs in the sample for which LAE_PROB is calibrated.
-LAE_PRIOR = 0.01
 
 CANDIDATE_CLASSES = ("LAE", "AGN")
 LYA_CLASSES = (*CANDIDATE_CLASSES, "QSO")

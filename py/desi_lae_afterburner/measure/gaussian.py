@@ -15,9 +15,7 @@ from .fitting import (
     least_squares,
     succeeded,
 )
-from .window import SINGLE, Window, cut_window, kms_per_pixel, span, unit_peak, weighted_sums
-
-__all__ = ["SINGLE", "fit_fixed", "fit_gaussian", "fit_line", "fit_reach"]
+from .window import Window, cut_window, kms_per_pixel, span, unit_peak, weighted_sums
 
 _FIT_REACH_KMS, _MAX_REACH_KMS, _REACH_SIGMAS = 2000.0, 12000.0, 4.5
 #: From this sigma up, the spectrograph widens a line by under 0.3%: the fit may bin, and skip it.
@@ -88,24 +86,6 @@ def _with_unbinned_chi2(fit: Fit, window: Window, members: np.ndarray) -> Fit:
         chi2 += window.ivar[i] * (window.flux[i] - floor - line * shape[i]) ** 2
     freedom = int(np.count_nonzero(window.ivar)) - len(fit.values)
     return Fit(fit.values, fit.covariance, chi2, freedom)
-
-
-@kernel
-def fit_line(
-    flux: np.ndarray,
-    ivar: np.ndarray,
-    diagonals: np.ndarray,
-    centre: float,
-    sigma: float,
-    reach: float,
-    members: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """:func:`fit_gaussian`'s parameters, their ivars (0 if it failed), and reduced chi-squared."""
-    fit, ivars = fit_gaussian(flux, ivar, diagonals, centre, sigma, reach, members), np.zeros(4)
-    if succeeded(fit):
-        for p in range(len(ivars)):
-            ivars[p] = 1 / fit.covariance[p, p]
-    return fit.values, ivars, fit.chi2 / fit.freedom
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import astuple, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -105,7 +105,7 @@ class Zone:
     def response(self, wave: np.ndarray, prior: float) -> Response:
         """Its terms at each of ``wave``, under a :func:`log_prior`."""
         tilted = np.exp(self.tilt * np.interp(wave, self.waves, (-0.5, 0.5)))
-        terms = vars(self) | {
+        terms: dict[str, Any] = vars(self) | {
             "half_snr": np.interp(prior, LOG_PRIORS, self.half_snr) * tilted,
             "steepness": np.interp(prior, LOG_PRIORS, self.steepness),
         }
