@@ -70,6 +70,17 @@ def test_the_prediction_holds_on_sound_spectra_and_fails_where_the_ivar_lies(mix
     assert figures["weighted_count_ratio"]["HIGH"] < 0.95
 
 
+def test_the_hosts_lines_beyond_the_range_do_not_lower_the_selection_function(tmp_path):
+    outcomes = []
+    for name, lines in {"bare": [], "elg": oii_galaxy(z=0.9, flux=40)}.items():
+        coadd = write_plain(tmp_path / name, plain([lines] * 100))
+        output, _ = validated(tmp_path / name, "--coadd", coadd, "--injections", 6)
+        rows = fitsio.read(output, "INJECTIONS")
+        marginal = rows[(rows["PREDICTED"] > 0.3) & (rows["TRUE_SNR"] < 12)]
+        outcomes.append(marginal["GOOD_LAE"].sum() / marginal["PREDICTED"].sum())
+    assert outcomes == pytest.approx([1, 1], abs=0.17)
+
+
 def test_each_false_rate_has_the_added_lines_found_beside_it(mixed):
     figures = mixed[2]
     assert figures["false_rate_bright"]["N"] == figures["added_found_bright"]["N"] == 30

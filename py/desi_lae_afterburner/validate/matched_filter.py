@@ -21,14 +21,19 @@ def filter_cut(scope: Scope) -> float:
     return math.sqrt(_DEFAULT_CUT**2 + 2 * math.log(wider))
 
 
+def filtered_snr(residual: np.ndarray, ivar: np.ndarray) -> np.ndarray:
+    """The filter's S/N at each pixel of spectra that have no continuum."""
+    taps = np.exp(-0.5 * (np.arange(-_REACH_PIX, _REACH_PIX + 1) / _SIGMA_PIX) ** 2)
+    signal = correlate1d(residual * ivar, taps, mode="constant")
+    return signal / np.sqrt(correlate1d(ivar, taps**2, mode="constant") + 1e-30)
+
+
 def highest_peaks(block: Block, scope: Scope) -> tuple[np.ndarray, np.ndarray]:
     """The S/N and wavelength of each row's highest peak within the range."""
     start, end = np.searchsorted(WAVE, scope.waves)
     first, last = max(start - _MARGIN_PIX, 0), end + _MARGIN_PIX
     flux, ivar = (np.ascontiguousarray(array[:, first:last]) for array in (block.flux, block.ivar))
-    taps = np.exp(-0.5 * (np.arange(-_REACH_PIX, _REACH_PIX + 1) / _SIGMA_PIX) ** 2)
-    signal = correlate1d((flux - continuum_of(flux, ivar)) * ivar, taps, mode="constant")
-    snr = signal / np.sqrt(correlate1d(ivar, taps**2, mode="constant") + 1e-30)
+    snr = filtered_snr(flux - continuum_of(flux, ivar), ivar)
     low = max(start - first, 1)  # The top is placed by a parabola through its two neighbors.
     top = low + snr[:, low : max(end - first, low + 1)].argmax(axis=1)
     left, middle, right = (snr[np.arange(len(snr)), top + step] for step in (-1, 0, 1))

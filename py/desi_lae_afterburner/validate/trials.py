@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.ndimage import maximum_filter1d
 
 from ..datamodel.catalog import LYA_CLASSES
 from ..datamodel.columns import copy_columns, dtype_of
@@ -17,10 +18,11 @@ from ..measure.completeness import completeness, flux_limit
 from ..model.model import Model
 from ..pipeline import search_unnamed
 from ..scope import Scope
+from ..simulate.emitter import pixels_of
 from ..simulate.mixes import draw_kinds, mix_for
 from ..simulate.sample import simulate
 from ..simulate.shapes import log_uniform
-from .matched_filter import filter_cut, highest_peaks
+from .matched_filter import filter_cut, filtered_snr, highest_peaks
 
 MODEL, FILTER = METHODS = ("model", "matched_filter")
 #: Injected fluxes are log-uniform, and do not depend on the depth of their hosts.
@@ -31,6 +33,7 @@ GROUPS = ("flipped", "sky", "bright", "labelled")
 _CLEAR_SNRS = (10.0, 40.0)  # Of those lines: a miss is then the host's doing, not the noise's.
 _MOST_ADDED = 40  # To each group in each chunk: a tenth of the spectra, for a tenth more time.
 _OWN_LINE_SNR = 5.5  # A host with such a peak has a line of its own, which an LAE would not have.
+_ERASED_SNR, _ERASED_REACH_PIX = 4.0, 10  # Noise reaches that S/N in one spectrum in ten.
 _SAME_LINE_KMS, _SAME_QUASAR_KMS = 1000, 3000
 
 #: What one method says of one spectrum. ``lya`` is any class with Lyman alpha.
@@ -58,7 +61,7 @@ class Trials:
     simulated: bool  #: If so, all of ``native``'s truth is known, and it has ``scope``'s own mix.
     native: np.ndarray  #: As they are.
     flipped: np.ndarray  #: The faint ones, less their continuum, with the sign changed.
-    injected: np.ndarray  #: The faint and empty ones, less their continuum, plus an LAE.
+    injected: np.ndarray  #: The faint ones, less their continuum and lines, plus an LAE.
     added: dict[str, np.ndarray]  #: Some of each of GROUPS as they are, plus a clear LAE.
 
 
@@ -122,8 +125,9 @@ def _versions(
     empty = without_lya & (catalog["LINE_SNR"] < _OWN_LINE_SNR)
     if simulated:  # A real fiber that has lost a camera has a status to say so, and is left out.
         empty &= chunk.has_every_camera()
+    bare = _without_other_lines(rng, blank[empty[faint]], scope)
     for _ in range(injections):
-        yield "injected", _inject(rng, blank[empty[faint]], model, scope)
+        yield "injected", _inject(rng, bare, model, scope)
 
     members = (chunk.is_sky, native["bright"], chunk.truth["KIND"] != "")
     groups = [(flipped, ~results[MODEL]["lya"]), *((chunk, m & without_lya) for m in members)]
@@ -135,6 +139,20 @@ def _versions(
             f"added to {name}",
             _answers(hosts.injected(lines, ["lae"] * len(lines)), model, scope)[0],
         )
+
+
+def _without_other_lines(rng: Generator, blank: Backgrounds, scope: Scope) -> Backgrounds:
+    """With noise in place of the lines beyond the range, such as an ELG's [OII].
+
+    They would tell the model that the spectrum is another galaxy's, and no LAE has them.
+    """
+    flux, ivar = blank.block.flux.copy(), blank.block.ivar
+    peaks = filtered_snr(flux, ivar) > _ERASED_SNR
+    start, end = pixels_of(scope.waves)
+    erased = maximum_filter1d(peaks, 2 * _ERASED_REACH_PIX + 1) & (ivar > 0)
+    erased[:, start : end + 1] = False
+    flux[erased] = rng.standard_normal(np.count_nonzero(erased)) / np.sqrt(ivar[erased])
+    return blank.with_flux(flux)
 
 
 def _inject(rng: Generator, hosts: Backgrounds, model: Model, scope: Scope) -> np.ndarray:
