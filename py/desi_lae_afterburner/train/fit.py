@@ -1,7 +1,10 @@
 """Gradient descent, the same for both networks."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import torch
@@ -11,9 +14,11 @@ from torch import Tensor, nn
 from ..model.networks import Output
 from ..model.spec import LYA_LABELS, Spec
 from .examples import Examples
+from .optimizer import Optimizer
 from .recipe import Recipe
 
-_BATCH = 256
+_BATCH = 512
+_MOST_HELD = 5  # Lessons in memory at a time.
 _POSITION_WEIGHT = 0.3
 #: Heavy tails: where two peaks vie for highest, the network picks one, not the dip between.
 _STUDENT_DOF = 3
@@ -39,6 +44,7 @@ class Lesson:
         answers, thinned = examples.answers, ~np.isin(spec.labels, LYA_LABELS)
         return cls(examples, answers["label"], np.outer(answers["log_kept"], thinned))
 
+    @cached_property
     def targets(self) -> list[Tensor]:
         """The arguments of :func:`loss` that follow the output."""
         labels = self.labels.astype(np.int64 if self.labels.ndim == 1 else np.float32)
@@ -55,34 +61,40 @@ def loss(output: Output[Tensor], labels: Tensor, handicaps: Tensor, offsets: Ten
 
 
 def fit(network: nn.Module, lessons: Iterable[Lesson], count: int, recipe: Recipe) -> None:
-    """Train ``network`` in place on each of ``count`` lessons in turn."""
-    parameters = list(network.parameters())
-    optimizer = torch.optim.AdamW(parameters, weight_decay=recipe.weight_decay, fused=True)
+    """Train ``network`` in place, with ``recipe.epochs`` passes over each of ``count`` lessons."""
+    optimizer, done = Optimizer(network, recipe.weight_decay), 0.0
     generator = torch.Generator().manual_seed(recipe.seed)
-    for done, lesson in enumerate(lessons):
-        inputs = {name: torch.from_numpy(part) for name, part in lesson.examples.inputs.items()}
-        targets, losses = lesson.targets(), []
-        orders = [
-            torch.randperm(len(lesson.labels), generator=generator) for _ in range(recipe.epochs)
-        ]
-        batches = torch.cat(orders).split(_BATCH)
-        for step, batch in enumerate(batches):
-            progress = (done + (step + 0.5) / len(batches)) / count
-            rate = min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * rate
-            output = network(
-                **{k: part.index_select(0, batch).float() for k, part in inputs.items()}
-            )
-            value = loss(Output.split(output), *(target[batch] for target in targets))
-            optimizer.zero_grad()
-            value.backward()
-            nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-            optimizer.step()
+    for passes in _mixed_passes(lessons, recipe.epochs):
+        batches, losses = _batches(passes, generator), []
+        for lesson, batch in batches:
+            done += len(batch) / len(lesson.labels) / (count * recipe.epochs)
+            rate = recipe.learning_rate * max(min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP)), 0)
+            inputs = {
+                name: torch.from_numpy(part).index_select(0, batch).float()
+                for name, part in lesson.examples.inputs.items()
+            }
+            value = loss(Output.split(network(**inputs)), *(t[batch] for t in lesson.targets))
+            optimizer.descend(value, rate)
             losses.append(value.item())
-        each = max(len(losses) // recipe.epochs, 1)
-        first, last = np.mean(losses[:each]), np.mean(losses[-each:])
-        get_logger().info(
-            "%s, part %d of %d: %d examples, loss %.4f in the first pass and %.4f in the last",
-            *(type(network).__name__, done + 1, count, len(lesson.labels), first, last),
+        name = type(network).__name__
+        get_logger().info("%s: %.0f%% done, loss %.4f", name, 100 * done, np.mean(losses))
+
+
+def _mixed_passes(lessons: Iterable[Lesson], epochs: int) -> Iterator[list[Lesson]]:
+    """Each lesson ``epochs`` times, mixed with its neighbors, lest it be learned by heart."""
+    repeats = [len(part) for part in np.array_split(range(epochs), min(epochs, _MOST_HELD))]
+    held: deque[Lesson | None] = deque(maxlen=len(repeats))
+    for newest in chain(lessons, [None] * (len(repeats) - 1)):
+        held.appendleft(newest)
+        yield [lesson for lesson, times in zip(held, repeats) if lesson for _ in range(times)]
+
+
+def _batches(passes: list[Lesson], generator: torch.Generator) -> list[tuple[Lesson, Tensor]]:
+    batches = [
+        (lesson, batch)
+        for lesson in passes
+        for batch in torch.randperm(len(lesson.labels), generator=generator).tensor_split(
+            -(-len(lesson.labels) // _BATCH)
         )
-        del lesson, inputs  # Before the next is joined.
+    ]
+    return [batches[n] for n in torch.randperm(len(batches), generator=generator).tolist()]

@@ -12,9 +12,9 @@ class Recipe:
 
     seed: int = 1
     spectra: int = 5_000_000  #: Simulated to train the identifiers; the other steps use fewer.
-    epochs: int = 4  #: How often each example is used.
-    learning_rate: float = 3e-3
-    weight_decay: float = 0.05
+    epochs: int = 5  #: How often each example is used.
+    learning_rate: float = 5e-3
+    weight_decay: float = 0.1
     channels: int = 16
     hidden: int = 192
     purity: float = 0.99  #: The purity, on the reference mix, that sets the cut on LAE_PROB.

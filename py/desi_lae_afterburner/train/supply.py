@@ -17,7 +17,7 @@ from ..simulate.mixes import draw_kinds
 from ..simulate.sample import simulate
 from .examples import Examples, Maker, join
 
-#: A shard of this many spectra takes about 1 GB, and three are in memory at a time.
+#: A shard of this many spectra takes about 0.6 GB, and up to eight are in memory at a time.
 SHARD_SPECTRA = 150_000
 _TASK_SPECTRA = 250
 

@@ -37,7 +37,7 @@ def tune(
             trial.suggest_int("hidden", 96, 224, step=32)
         model = train(replace(recipe, **trial.params))
         output = vars(model.run(model.identifier, judge.examples.inputs)).values()
-        value = loss(Output(*map(torch.from_numpy, output)), *judge.targets()).item()
+        value = loss(Output(*map(torch.from_numpy, output)), *judge.targets).item()
         get_logger().info(
             "Trial %d of %d: loss %.4f with %s", trial.number + 1, trials, value, trial.params
         )
