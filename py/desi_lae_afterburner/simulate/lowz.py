@@ -40,8 +40,8 @@ def _nebular_lines(rng: Generator, z: float, sigma_kms: float, excited: float = 
     halpha = max(halpha, 0.45 * oiii)
     nitrogen, blue = min(0.15 * scatter(rng, 0.35), 0.8), uniform(rng, 0.4, 0.55)
     dust = uniform(rng, 0.55, 1)
-    mgii = log_uniform(rng, 0.02, 0.5) if chance(rng, 0.4) else 0
-    ciii = log_uniform(rng, 0.01, 0.3)
+    mgii = log_uniform(rng, 0.02, 0.3) if chance(rng, 0.3) else 0
+    ciii = log_uniform(rng, 0.005, 0.08) * excited  # An equivalent width of 1 Å or so.
     decrement = np.array([1 / dust, 0.35, 0.164, 0.09, 0.055, 0.06, 0.025, 0.018, 0.014]) * dust
     lines = [
         *zip(BALMER, halpha * decrement),

@@ -64,7 +64,8 @@ def _outflow(rng: Generator, fwhm: float) -> np.ndarray:
         wings = _peak(rng, _VELOCITY + uniform(rng, -100, 250), uniform(rng, 600, 1300), 0)
         profile += uniform(rng, 0.01, 0.1) * wings
     if chance(rng, 0.35):  # Clumpy gas.
-        profile *= np.exp(uniform(rng, 0.03, 0.2) * field(rng, 4, len(profile)))
+        depth = uniform(rng, 0.2, 0.8) if chance(rng, 0.2) else uniform(rng, 0.03, 0.2)
+        profile *= np.exp(depth * field(rng, 4, len(profile)))
     return profile
 
 

@@ -13,6 +13,7 @@ ANSWER = np.dtype(
     [
         ("label", "i8"),  # An index of the specification's labels.
         ("is_lya", "?"),
+        ("of_other", "?"),  # It is a line or a feature of a second object in the fiber.
         ("offset", "f4"),  # To the true top, in the networks' units; NaN if there is none.
         ("kind", "U9"),
         ("snr", "f4"),
@@ -67,7 +68,8 @@ def answers_for(peaks: np.ndarray, sample: Sample, spec: Spec) -> np.ndarray:
     """An ANSWER for each peak."""
     truth = sample.truth[peaks["row"]]
     answers, lya = np.zeros(len(peaks), ANSWER), is_lya(peaks, truth)
-    names = np.where(lya, np.char.upper(truth["KIND"]), _other_labels(peaks, truth, sample))
+    names, of_other = _other_labels(peaks, truth, sample)
+    names, answers["of_other"] = np.where(lya, np.char.upper(truth["KIND"]), names), of_other & ~lya
     # An older specification has fewer ways of being no line.
     places = {name: n for n, name in enumerate(spec.labels)}
     answers["label"] = [places.get(name, places["FEATURE"]) for name in names.tolist()]
@@ -78,21 +80,30 @@ def answers_for(peaks: np.ndarray, sample: Sample, spec: Spec) -> np.ndarray:
     return answers
 
 
-def _other_labels(peaks: np.ndarray, truth: np.ndarray, sample: Sample) -> np.ndarray:
-    """What each peak is, if it is not Lyman alpha."""
+def _other_labels(
+    peaks: np.ndarray, truth: np.ndarray, sample: Sample
+) -> tuple[np.ndarray, np.ndarray]:
+    """What each peak is if it is not Lyman alpha, and whether it is a second object's."""
     kind, wave, strong = truth["KIND"], wave_of(peaks["pixel"]), peaks["snr"] > _MIN_NAMED_SNR
     quiet = (peaks["snr"] < _MAX_NOISE_SNR) & (peaks["wiggle"][:, 0] < _MAX_NOISE_WIGGLE)
     names = np.where(quiet & ~(strong & (kind == "none")), "NOISE", "FEATURE")
     names[strong & (kind == "artefact")] = "FLAW"
     emits = (kind == "oii") | (kind == "elg") & (wave > BLUE[1])
-    sources = [(truth["Z"], truth["SIGMA"], emits | strong & (~quiet | (kind != "elg")))]
+    own = _line_at(wave, truth["Z"], truth["SIGMA"])
+    own[~(emits | strong & (~quiet | (kind != "elg")))] = ""
+    of_other = np.zeros(len(peaks), bool)
     if sample.extras is not None:
         extras = sample.extras[peaks["row"]]
-        names[np.abs(peaks["pixel"] - extras["hit_pixel"]) < _HIT_REACH_PIX] = "COSMIC"
-        sources.insert(0, (extras["other_z"], extras["other_sigma_kms"], strong))
-    for z, sigma_kms, may_be_line in sources:
-        apart_kms = C_KMS * np.abs(wave[:, None] / (1 + z[:, None]) / _NAMED_WAVES - 1)
-        apart_kms[np.isnan(apart_kms)] = np.inf  # The redshift may be unknown.
-        named = may_be_line & (apart_kms.min(axis=1) < 300 + 1.5 * sigma_kms) & (names != "COSMIC")
-        names[named] = _NAMES[apart_kms.argmin(axis=1)][named]
-    return names
+        own[np.abs(peaks["pixel"] - extras["hit_pixel"]) < _HIT_REACH_PIX] = "COSMIC"
+        others = _line_at(wave, extras["other_z"], extras["other_sigma_kms"])
+        names = np.where(strong & (others != ""), others, names)
+        of_other = np.isfinite(extras["other_sigma_kms"]) & ~np.isin(names, ["NOISE", "FLAW"])
+    return np.where(own != "", own, names), of_other & (own == "")
+
+
+def _line_at(wave: np.ndarray, z: np.ndarray, sigma_kms: np.ndarray) -> np.ndarray:
+    """The label of the line that a source at ``z`` has at ``wave``, or an empty string."""
+    apart_kms = C_KMS * np.abs(wave[:, None] / (1 + z[:, None]) / _NAMED_WAVES - 1)
+    apart_kms[np.isnan(apart_kms)] = np.inf  # The redshift may be unknown.
+    near = apart_kms.min(axis=1) < 300 + 1.5 * sigma_kms
+    return np.where(near, _NAMES[apart_kms.argmin(axis=1)], "")

@@ -17,10 +17,14 @@ class Design:
     spec: Spec
     #: Rich in the rare kinds. Every spectrum gives noise peaks, whatever its kind.
     training_mix: dict[str, float]
+    natural_mix: dict[str, float]  #: The proportions of the kinds that share a label.
     effort: float  #: Its share of a recipe's spectra.
+    #: The purity of class LAE, as LAE_PROB expects it on the simulator, that sets the cut.
+    purity: float
 
 
 _REST = {**CENTRE, "HEPSILON": BALMER[4], "H8": BALMER[5], "NII": 6585.3, "SII": 6725.5}
+_RED_ZRANGE = (DEFAULT_ZRANGE[1], WIDEST_ZRANGE[1])
 _STELLAR = (*BALMER[1:], *CAII)
 _LABELS = (
     "NOISE", "FEATURE", "COSMIC", "FLAW",
@@ -132,10 +136,12 @@ DESIGNS = (
             enriched={"AGN": 0.08, "OII": 0.125, "OIII": 0.125, "BALMER": 0.125},
         ),
         training_mix={
-            "lae": 27, "agn": 5, "qso": 3, "agn_lowz": 4, "qso_lowz": 4, "qso_highz": 1,
-            "oii": 10, "cosmic": 9, "artefact": 4, "star": 8, "galaxy": 6, "elg": 19,
+            "lae": 29, "agn": 4, "qso": 2.5, "agn_lowz": 3, "qso_lowz": 3, "qso_highz": 0.5,
+            "oii": 9, "cosmic": 9, "artefact": 3, "star": 7, "galaxy": 5, "elg": 25,
         },
-        effort=0.75,
+        natural_mix=mix_for(DEFAULT_SCOPE),
+        effort=0.72,
+        purity=0.975,
     ),
     Design(
         Spec(
@@ -148,15 +154,17 @@ DESIGNS = (
             hidden=192,
             roughness=True,
             continuum_say=_CONTINUUM_SAY,
-            mix=mix_for(Scope(zrange=(DEFAULT_ZRANGE[1], WIDEST_ZRANGE[1]))),
+            mix=mix_for(Scope(zrange=_RED_ZRANGE)),
             # Most ELGs have [OII] here already, so those that a band picks add little.
             enriched={"AGN": 0.75, "OII": 0.004, "OIII": 0.004, "BALMER": 0.004},
         ),
         training_mix={
-            "lae": 34, "agn": 3, "qso": 2, "agn_lowz": 3, "qso_lowz": 3, "qso_highz": 0.1,
-            "oii": 17, "cosmic": 6, "artefact": 6, "star": 5, "galaxy": 3, "elg": 18,
+            "lae": 36, "agn": 2, "qso": 1.5, "agn_lowz": 1.5, "qso_lowz": 2, "qso_highz": 0.1,
+            "oii": 22, "cosmic": 4, "artefact": 5, "star": 3, "galaxy": 2, "elg": 21,
         },
-        effort=0.25,
+        natural_mix=mix_for(Scope(0.5, _RED_ZRANGE)),  # The red arms serve samples picked in bands.
+        effort=0.28,
+        purity=0.975,
     ),
 )  # fmt: skip
 

@@ -60,7 +60,8 @@ def _tune_one(
 
     if trials:
         unseen = replace(supply, size=round(supply.size * _JUDGING_SHARE), seed=(*supply.seed, 1))
-        judge = Lesson.for_identifier(join([*unseen, own.held_out]), start.spec)
+        design = replace(design_for(start.spec), spec=start.spec)
+        judge = Lesson.for_identifier(join([*unseen, own.held_out]), design)
         recipe = tune(fitted, judge, recipe, trials, resize=False)
     return fitted(recipe), recipe
 

@@ -12,7 +12,8 @@ from desiutil.log import get_logger
 from torch import Tensor, nn
 
 from ..model.networks import Output
-from ..model.spec import LYA_LABELS, Spec
+from ..model.spec import LYA_LABELS
+from .designs import Design
 from .examples import Examples
 from .optimizer import Optimizer
 from .recipe import Recipe
@@ -22,6 +23,9 @@ _MOST_HELD = 5  # Lessons in memory at a time.
 _POSITION_WEIGHT = 0.3
 #: Heavy tails: where two peaks vie for highest, the network picks one, not the dip between.
 _STUDENT_DOF = 3
+_TEMPERING = 0.6  # A power of the weights: rare rivals are still learned, and no few examples rule.
+# Training has ten times the second objects that nature has: their own peaks count for less.
+_OTHERS_WEIGHT = 0.35
 _WARM_UP = 0.05  # The share of the training over which the learning rate rises.
 
 
@@ -33,6 +37,7 @@ class Lesson:
     labels: np.ndarray  #: The index of a class, or a row of probabilities.
     #: Added to the logits, so that the network learns the odds that held before the thinning.
     handicaps: np.ndarray
+    weights: np.ndarray | float = 1.0  #: Of each example's class in the loss.
 
     @classmethod
     def for_finder(cls, examples: Examples) -> "Lesson":
@@ -40,24 +45,54 @@ class Lesson:
         return cls(examples, answers["is_lya"], np.outer(answers["log_kept"], [1, 0]))
 
     @classmethod
-    def for_identifier(cls, examples: Examples, spec: Spec) -> "Lesson":
+    def for_identifier(cls, examples: Examples, design: Design) -> "Lesson":
+        spec = design.spec
         answers, thinned = examples.answers, ~np.isin(spec.labels, LYA_LABELS)
-        return cls(examples, answers["label"], np.outer(answers["log_kept"], thinned))
+        return cls(
+            examples,
+            answers["label"],
+            np.outer(answers["log_kept"], thinned),
+            _weights(answers, design),
+        )
 
     @cached_property
     def targets(self) -> list[Tensor]:
         """The arguments of :func:`loss` that follow the output."""
         labels = self.labels.astype(np.int64 if self.labels.ndim == 1 else np.float32)
-        offsets = self.examples.answers["offset"].copy()
-        return [*map(torch.from_numpy, (labels, self.handicaps.astype(np.float32), offsets))]
+        others = (
+            self.handicaps,
+            np.ones(len(labels)) * self.weights,
+            self.examples.answers["offset"],
+        )
+        return [*map(torch.from_numpy, (labels, *(part.astype(np.float32) for part in others)))]
 
 
-def loss(output: Output[Tensor], labels: Tensor, handicaps: Tensor, offsets: Tensor) -> Tensor:
+def _weights(answers: np.ndarray, design: Design) -> np.ndarray:
+    """Within each label, the kinds of source more as in nature. A label's mean is about 1.
+
+    Calibration can only shift a whole label: it could not tell CIII] of a rare, narrow-lined
+    nucleus, which looks like Lyman alpha, from that of a common quasar, which does not.
+    """
+    natural = {
+        kind: design.natural_mix[kind] / share for kind, share in design.training_mix.items()
+    }
+    weights = np.array([natural.get(kind, np.nan) for kind in answers["kind"].tolist()])
+    weights = weights**_TEMPERING * np.where(answers["of_other"], _OTHERS_WEIGHT, 1)
+    simulated, labels = np.isfinite(weights), answers["label"]  # Users' spectra have no such kind.
+    counts = np.bincount(labels[simulated], minlength=len(design.spec.labels))
+    means = np.bincount(labels[simulated], weights[simulated], len(counts)) / np.maximum(counts, 1)
+    weights[simulated] /= means[labels[simulated]]
+    return np.where(simulated, weights, 1)
+
+
+def loss(
+    output: Output[Tensor], labels: Tensor, handicaps: Tensor, weights: Tensor, offsets: Tensor
+) -> Tensor:
     """Cross-entropy of the class, plus a Student-t likelihood of the top where there is one."""
     pull = (output.offset - offsets.nan_to_num()) / output.log_error.exp()
     position = output.log_error + (_STUDENT_DOF + 1) / 2 * torch.log1p(pull**2 / _STUDENT_DOF)
-    classes = nn.functional.cross_entropy(output.logits + handicaps, labels)
-    return classes + _POSITION_WEIGHT * (position * offsets.isfinite()).mean()
+    classes = nn.functional.cross_entropy(output.logits + handicaps, labels, reduction="none")
+    return (classes * weights + _POSITION_WEIGHT * position * offsets.isfinite()).mean()
 
 
 def fit(network: nn.Module, lessons: Iterable[Lesson], count: int, recipe: Recipe) -> None:

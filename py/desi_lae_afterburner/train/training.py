@@ -12,7 +12,7 @@ from ..model.networks import Identifier
 from ..model.odds import Thresholds
 from ..simulate.conditions import HARSH, NATURAL, Conditions
 from .calibrate import calibrate_finder, calibrate_identifier
-from .designs import DESIGNS, Design
+from .designs import DESIGNS, Design, design_for
 from .examples import Examples, Maker, finder_examples, identifier_examples, join, lenient_plan
 from .fit import Lesson, fit
 from .recipe import Recipe
@@ -71,7 +71,7 @@ def train(recipe: Recipe, user: UserSupply, trials: int, workers: int) -> Model:
             NATURAL,
             _CALIBRATION_SHARE,
         )
-        calibrate_identifier(submodel, unseen, design.training_mix, recipe.purity)
+        calibrate_identifier(submodel, unseen, design.training_mix, design.purity)
         submodels.append(submodel)
         real_examples += len(own.training)
     return Model(submodels, record(recipe, real_examples, trials))
@@ -101,7 +101,12 @@ def _with_identifier(
     torch.manual_seed(recipe.seed)
     spec = replace(submodel.spec, channels=recipe.channels, hidden=recipe.hidden)
     identifier = Identifier(spec)
-    fit(identifier, (Lesson.for_identifier(shard, spec) for shard in shards), count, recipe)
+    fit(
+        identifier,
+        (Lesson.for_identifier(shard, design_for(spec)) for shard in shards),
+        count,
+        recipe,
+    )
     return replace(submodel, spec=spec, identifier=identifier)
 
 
@@ -118,7 +123,7 @@ def _tuned(simulator: _Simulator, plan: Plan, own: UserExamples, trials: int) ->
     unseen = simulator.supply(identifier_examples, plan, HARSH, share * _JUDGING_SHARE)
     return tune(
         lambda recipe: _with_identifier(plan.submodel, [examples], 1, recipe),
-        Lesson.for_identifier(join([*unseen, own.held_out]), plan.spec),
+        Lesson.for_identifier(join([*unseen, own.held_out]), simulator.design),
         simulator.recipe,
         trials,
         resize=True,
