@@ -184,7 +184,7 @@ def test_a_cutout_gives_back_the_snr_and_weight_of_faint_pixels():
     source.flux["B"][0, 1010:1012], source.ivar["B"][0, 1011:1013] = 0.2, (1, 0)
     block = read_span(source, np.arange(1), 0, 2751)
     peaks = gate.find_peaks(block, SPEC, SPEC.waves, 5.0).peaks
-    zooms = cutouts.finder_inputs(block, np.arange(1), peaks, SPEC)["zooms"]
+    zooms = cutouts.finder_zooms(block, np.arange(1), peaks, SPEC).views
     snr, weight = cutouts.snr_and_weight(torch.from_numpy(zooms[0, 0, 42:45]))
     assert snr.tolist() == pytest.approx([0.4, 0.2, 0], abs=0.01)
     assert weight.tolist() == pytest.approx([1, 0.5, 0], abs=0.01)

@@ -1,4 +1,4 @@
-"""Kinds of spectra that the simulator never draws. Keep them out of it: they stand for the unseen."""
+"""Kinds of spectra that the simulator never draws, and must not: they stand for the unseen."""
 
 import numpy as np
 import pytest
@@ -42,10 +42,12 @@ SHAPES = {
 FALSE = {
     **CONTINUA,
     "plateau": lambda r, w, at: r.uniform(1, 4) * pulse(r, w, 30, 120),
-    "comb_of_spikes": lambda r, w, at: r.uniform(4, 12) * (np.arange(len(w)) % r.integers(50, 400) == 0),
+    "comb_of_spikes": lambda r, w, at: (
+        r.uniform(4, 12) * (np.arange(len(w)) % r.integers(50, 400) == 0)
+    ),
     "ringing": lambda r, w, at: r.uniform(3, 12) * np.sinc((w - at) / 8) * np.cos((w - at) * 2.5),
     "gap_between_troughs": lambda r, w, at: r.uniform(3, 12) * (abs(abs(w - at) - 16) > 11),
-}  # fmt: skip
+}
 
 
 def observed(seed, continuum=None, shape=None):

@@ -58,6 +58,8 @@ def search(
         cell_ivar, continuum = _cells(len(rows), scans, plans)
         depth = depth_columns(cell_ivar, continuum, scope, model.sensitivity, source.arms)
         coverage.append(Coverage(rows, cell_ivar.max(axis=1) > 0, depth))
+        if not any(len(found.peaks) or len(found.too_low) for found in scans):
+            continue
         passed = [propose(found, plan) for found, plan in zip(scans, plans)]
         seen = [as_detections(found.too_low, "CONTRAST") for found in scans]
         seen += [as_detections(s.peaks[~p], "FINDER") for s, p in zip(scans, passed)]

@@ -1,7 +1,7 @@
 """A model: one or more submodels, each with its networks for one range of wavelengths."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -46,7 +46,8 @@ class Submodel:
         if network.head.last.weight.device.type != self.device:
             network.to(self.device)  # On first use: CUDA must not start before a fork.
         outputs = []
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+        with torch.inference_mode(), nullcontext() if self.device == "cpu" else exact:
             for start in range(0, max(len(inputs["scalars"]), 1), _BATCH):
                 batch = {
                     name: torch.from_numpy(part[start : start + _BATCH]).to(self.device).float()

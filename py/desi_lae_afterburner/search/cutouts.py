@@ -4,6 +4,7 @@ A cut-out has three channels: compressed S/N, relative weight, and flux over the
 All are ratios, so neither the depth of a coadd nor the flux unit can predict a class.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,18 +26,24 @@ _BIN_GAIN = 5.0  # A bin of the whole view has about this many times the S/N of 
 
 
 @dataclass
-class _Zooms:
+class Zooms:
+    """Views centred on some peaks."""
+
     views: np.ndarray
-    noise: np.ndarray
+    noise: np.ndarray  #: Of a pixel near the peak.
     height: np.ndarray  #: Of the peak, in each view.
 
 
-def finder_inputs(
-    block: Block, index: np.ndarray, peaks: np.ndarray, spec: Spec
-) -> dict[str, np.ndarray]:
-    """The finder's inputs for peaks in rows ``index`` of ``block``, which holds the span."""
-    zooms = _zooms(block, index, peaks["pixel"] - spec.span[0], peaks, spec.cutouts, _WIDE)
-    return {"scalars": scalars_of(peaks, zooms.noise, spec), "zooms": zooms.views}
+def finder_zooms(block: Block, index: np.ndarray, peaks: np.ndarray, spec: Spec) -> Zooms:
+    """All three views of peaks in rows ``index`` of ``block``, which holds the span."""
+    return _zooms(block, index, peaks["pixel"] - spec.span[0], peaks, spec.cutouts, _WIDE)
+
+
+def finder_inputs(parts: Sequence[Zooms], peaks: np.ndarray, spec: Spec) -> dict[str, np.ndarray]:
+    """The finder's inputs for ``peaks``, whose views were made a block at a time."""
+    noise = np.concatenate([part.noise for part in parts])
+    views = np.concatenate([part.views for part in parts])
+    return {"scalars": scalars_of(peaks, noise, spec), "zooms": views}
 
 
 def identifier_inputs(
@@ -80,10 +87,10 @@ def _zooms(
     peaks: np.ndarray,
     cutouts: Cutouts,
     last: int,
-) -> _Zooms:
+) -> Zooms:
     scales, size = np.array(cutouts.zooms[: last + 1]), len(peaks)
     views = np.empty((size, len(scales), cutouts.zoom_bins, NCHANNELS), np.float32)
-    zooms = _Zooms(views, np.empty(size), np.empty((len(scales), size)))
+    zooms = Zooms(views, np.empty(size), np.empty((len(scales), size)))
     rows = (block.flux, block.ivar, index, pixels, peaks["continuum"].copy())
     _fill_zooms(*rows, scales, cutouts.continuum_bins > 0, views, zooms.noise, zooms.height)
     return zooms

@@ -11,7 +11,7 @@ from ..model.networks import Output
 from ..model.odds import label_boosts, probabilities
 from ..model.spec import LYA_LABELS
 from ..spectra import Block, Source, in_chunks, read_all, read_span
-from .cutouts import finder_inputs, identifier_inputs
+from .cutouts import finder_inputs, finder_zooms, identifier_inputs
 from .filters import width_pix
 from .gate import find_peaks
 
@@ -46,7 +46,7 @@ class Scan:
     """What one submodel's gate found."""
 
     peaks: np.ndarray  #: Those for the finder ...
-    inputs: Inputs  #: ... and its inputs for them.
+    inputs: Inputs  #: ... and its inputs for them, if there are any.
     too_low: np.ndarray  #: The best peak of each row whose peaks all failed the test of contrast.
     cell_ivar: np.ndarray
     continuum: np.ndarray
@@ -76,23 +76,28 @@ def scan(
 ) -> Scan:
     """Run the gate over ``rows``, which must not be empty. Training may ``thin`` the peaks."""
     spec, (start, stop) = plan.spec, plan.spec.span
-    peaks, inputs, too_low, cells = [], [], [], []
+    peaks, zooms, too_low, cells = [], [], [], []
     for chunk in in_chunks(rows, _SCAN_PIXELS // (stop - start)):
         block = read_span(source, chunk, start, stop)
         gated = find_peaks(block, spec, plan.waves, plan.thresholds.gate_snr)
         found, low = gated.peaks, gated.peaks["too_low"]
         found["row"] = chunk[found["row"]]
         peaks.append(thin(found[~low]) if thin else found[~low])
-        index = np.searchsorted(chunk, peaks[-1]["row"])
-        inputs.append(finder_inputs(block, index, peaks[-1], spec))
+        if len(peaks[-1]):
+            zooms.append(
+                finder_zooms(block, np.searchsorted(chunk, peaks[-1]["row"]), peaks[-1], spec)
+            )
         too_low.append(found[low])
         cells.append((gated.cell_ivar, gated.continuum))
-    joined = {name: np.concatenate([part[name] for part in inputs]) for name in inputs[0]}
-    return Scan(_joined(peaks), joined, _joined(too_low), *map(np.concatenate, zip(*cells)))
+    every = _joined(peaks)
+    inputs = finder_inputs(zooms, every, spec) if zooms else {}
+    return Scan(every, inputs, _joined(too_low), *map(np.concatenate, zip(*cells)))
 
 
 def propose(found: Scan, plan: Plan) -> np.ndarray:
     """Which peaks the finder passes. Those are moved, in place, to their tops."""
+    if not len(found.peaks):
+        return np.zeros(0, bool)
     peaks, output = found.peaks, plan.submodel.run(plan.submodel.finder, found.inputs)
     allowance = np.clip((_MARGINAL_SNR**2 - peaks["snr"] ** 2) / 2, 0, max(plan.boost, 0))
     passed = finder_odds(output) + allowance > plan.thresholds.finder_logit
@@ -104,7 +109,8 @@ def propose(found: Scan, plan: Plan) -> np.ndarray:
 def read_proposals(source: Source, peaks: Sequence[np.ndarray]) -> Iterator[Proposals]:
     """The rows of each plan's proposed ``peaks``, a few at a time."""
     proposed = np.unique(np.concatenate([part["row"] for part in peaks]))
-    source.prefetch(proposed)
+    if len(proposed):
+        source.prefetch(proposed)
     for rows in in_chunks(proposed, _FULL_ROWS):
         inside = [part[(part["row"] >= rows[0]) & (part["row"] <= rows[-1])] for part in peaks]
         yield Proposals(rows, read_all(source, rows), inside)

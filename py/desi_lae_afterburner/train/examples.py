@@ -66,7 +66,7 @@ def identifier_examples(sample: Sample, plan: Plan, rng: Generator | None) -> Ex
     """One example for each peak that the finder proposes."""
     found, parts = _scan(sample, plan, rng), []
     passed = propose(found, plan)
-    if rng is not None:
+    if rng is not None and passed.any():
         # What the finder all but rules out is easy. Skipping it whatever its label biases nothing.
         odds = finder_odds(plan.submodel.run(plan.submodel.finder, found.inputs))
         ease = odds - _log_kept(found.peaks) - _HARD_ODDS
