@@ -101,7 +101,7 @@ def model_with(**changes):
         (lambda whole: whole[:500_000], "damaged"),
         (lambda whole: whole[:500_000] + b"flip" + whole[500_004:], "damaged"),
         (lambda whole: model_with(format=3), "newer"),
-        (lambda whole: model_with(grid={"step": 1.0}), "another wavelength grid"),
+        (lambda whole: model_with(compiled={"step": 1.0}), "another wavelength grid"),
     ],
 )
 def test_a_bad_model_is_refused(refused, good, tmp_path, content, cause):

@@ -82,6 +82,9 @@ def oii_emitter(rng: Generator, waves: Waves = BLUE) -> Emitter:
         ew, excited = log_uniform(rng, 50, 1000), log_uniform(rng, 1, 12)
     continuum = continua.galaxy(rng, z, uniform(rng, 0.4, 1), 100)
     lines = ew * (1 + z) * _nebular_lines(rng, z, sigma_kms, excited)
+    # In the red, H alpha is out of range, and a metal-rich galaxy's other lines may be very weak.
+    if wave > BLUE[1] and rest == CENTRE["OII"] and chance(rng, 0.15):
+        lines *= np.where(np.abs(WAVE - wave) < 30, 1, np.float32(log_uniform(rng, 0.03, 0.5)))
     near = (max(wave - 20, waves[0]), min(wave + 20, waves[1]))
     return by_strongest_line(rng, z, (continuum, lines), sigma_kms, near if wave > rest else waves)
 
