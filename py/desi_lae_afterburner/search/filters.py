@@ -106,6 +106,6 @@ def scatter(snr: np.ndarray) -> float:
     total, count = 0, np.int32(0)
     for i in range(len(snr)):
         square = snr[i] * snr[i]
-        total += np.int32(unit * (square if square < 9 else np.float32(9)))
+        total += int(np.int32(unit * (square if square < 9 else np.float32(9))))
         count = np.int32(count + np.int32(square > 0))
     return np.sqrt(total / unit / count) if count else 0.0

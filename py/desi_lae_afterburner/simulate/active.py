@@ -31,16 +31,7 @@ from .emitter import (
     line_snr,
     widened,
 )
-from .shapes import (
-    chance,
-    field,
-    gaussians,
-    log_uniform,
-    power_law,
-    scatter,
-    troughs,
-    uniform,
-)
+from .shapes import chance, field, gaussians, log_uniform, power_law, scatter, troughs, uniform
 
 # Wavelength, then the flux beside CIV's in a narrow-line nucleus and in a quasar.
 _ACTIVE_LINES = np.array(

@@ -3,35 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
-from ..lines import (
-    BALMER,
-    C_KMS,
-    CAII,
-    CENTRE,
-    CIII,
-    HALPHA,
-    MGII,
-    NEIII,
-    OII,
-    OIII,
-)
+from ..lines import BALMER, C_KMS, CAII, CENTRE, CIII, HALPHA, MGII, NEIII, OII, OIII
 from . import continua
-from .emitter import (
-    BLUE,
-    Emitter,
-    Waves,
-    by_continuum,
-    by_strongest_line,
-)
-from .shapes import (
-    chance,
-    gaussians,
-    log_uniform,
-    power_law,
-    scatter,
-    troughs,
-    uniform,
-)
+from .emitter import BLUE, Emitter, Waves, by_continuum, by_strongest_line
+from .shapes import WAVE, chance, gaussians, log_uniform, power_law, scatter, troughs, uniform
 
 
 def _nebular_lines(rng: Generator, z: float, sigma_kms: float, excited: float = 1.0) -> np.ndarray:

@@ -5,22 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from ..lines import (
-    C_KMS,
-    CIII,
-    CIV,
-    HEII,
-    LYA,
-)
+from ..lines import C_KMS, CIII, CIV, HEII, LYA
 from . import active, continua, lowz, lya
-from .emitter import (
-    BLUE,
-    Emitter,
-    Waves,
-    by_continuum,
-    line_snr,
-    pixels_of,
-)
+from .emitter import BLUE, Emitter, Waves, by_continuum, line_snr, pixels_of
 from .shapes import (
     WAVE,
     chance,

@@ -28,7 +28,8 @@ def fine_tune(
 ) -> Model:
     """``base``, with new identifiers for ``scope``'s range, and all the rest as it was."""
     in_range = [plan.submodel for plan in base.plans(scope)]
-    submodels, real_examples, held_out = [], 0, {}
+    submodels, real_examples = [], 0
+    held_out: dict[str, str] = {}
     for n, start in enumerate(base.submodels):
         if not any(start is submodel for submodel in in_range):
             submodels.append(start)

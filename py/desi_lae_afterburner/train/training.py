@@ -54,7 +54,8 @@ class _Simulator:
 
 def train(recipe: Recipe, user: UserSupply, trials: int, workers: int) -> Model:
     """A submodel for each design. Any tuning is done on the first."""
-    submodels, real_examples = [], 0
+    submodels: list[Submodel] = []
+    real_examples = 0
     for design in DESIGNS:
         get_logger().info("Training for %.0f-%.0f A", *design.spec.waves)
         simulator = _Simulator(design, recipe, workers)
