@@ -180,3 +180,10 @@ def test_the_stack_replaces_only_its_own_kinds_of_file(merged, good, composite, 
     assert before == {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
     for _ in range(2):
         stack.main([merged, "--output", own, "--template", tmp_path / "t.fits"])
+
+
+@pytest.mark.parametrize("column", ["DEPTH_1", "DEPTH_CEILING"])
+def test_an_unmeasured_depth_is_in_no_bin(column):
+    rows = empty_table(CANDIDATES, 3)
+    rows[column][1:], rows["DEPTH_ZMIN"][1:] = 900, 2
+    assert members(rows, column) == [[1, 2]]

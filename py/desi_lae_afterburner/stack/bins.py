@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from desiutil.log import get_logger
 
+from ..datamodel.catalog import DEPTH, DEPTH_BANDS
 from ..datamodel.columns import column_names
 from ..datamodel.merged import CANDIDATES, SCOPE
 from ..errors import LaeError
@@ -14,6 +15,7 @@ from ..errors import LaeError
 MOST_BINS = 16
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 _EMPTY = {column.name: column.empty for column in CANDIDATES}
+_DEPTH = {column.name for column in DEPTH}  # Integers, yet measurements.
 # Where the value that an empty row has is also an answer.
 _ALWAYS_KNOWN = {"LAE_CLASS", "LAE_PROB", "LINE_ID", "PILE_UP_KIND", *(c.name for c in SCOPE)}
 
@@ -55,6 +57,10 @@ def is_measured(rows: np.ndarray, column: str) -> np.ndarray:
     values, empty = rows[column], _EMPTY.get(column, np.nan)
     if f"{column}_IVAR" in column_names(rows):
         return (rows[f"{column}_IVAR"] > 0) & np.isfinite(values)
+    if column in DEPTH_BANDS:
+        return values != 0
+    if column in _DEPTH:
+        return np.isfinite(rows["DEPTH_ZMIN"])
     counts_or_bits = values.dtype.kind in "biu" and empty == 0
     if column in _ALWAYS_KNOWN or counts_or_bits:
         return np.ones(len(rows), bool)
