@@ -13,6 +13,7 @@ from desispec.io import read_spectra
 from desispec.spectra import Spectra
 
 from desi_lae_afterburner import LaeError, find_laes, measure_lya
+from desi_lae_afterburner.io.redrock import read_oii_snr
 from helpers import LSF, LYA, assert_same, beside
 
 specutils = pytest.importorskip("specutils")
@@ -211,3 +212,13 @@ def test_measure_lya_takes_a_redshift_for_each_row_or_one_for_all(good, spectra,
     for wrong, cause in (([2.8], "1 redshifts for 6 spectra"), ("high", "not redshifts")):
         with pytest.raises(LaeError, match=cause):
             measure_lya(spectra, wrong)
+
+
+def test_a_dangling_link_beside_a_coadd_is_not_taken_for_no_file(good, tmp_path):
+    (path := tmp_path / good.name).symlink_to(good)
+    for prefix in ("redrock", "emline"):
+        beside(path, prefix).symlink_to(tmp_path / "gone")
+    with pytest.raises(LaeError, match=r"redrock-.*cannot read"):
+        find_laes(path)
+    with pytest.raises(LaeError, match=r"emline-.*cannot read"):
+        read_oii_snr(path, np.arange(1))

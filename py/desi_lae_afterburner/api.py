@@ -131,8 +131,8 @@ def _name(source: Source) -> object:
 
 
 def _fill_redrock(catalog: np.ndarray, redshifts: Any, source: Source) -> None:
-    if redshifts is None and isinstance(source, Coadd) and beside(source.path, "redrock").exists():
-        redshifts = beside(source.path, "redrock")
+    if redshifts is None and isinstance(source, Coadd):
+        redshifts = path if os.path.lexists(path := beside(source.path, "redrock")) else None
     if redshifts is None:
         return
     if isinstance(redshifts, str | os.PathLike):

@@ -13,7 +13,7 @@ def coadds_in(paths: list[Path]) -> list[Path]:
     """The files among ``paths`` and the coadds under its folders, each once, by whatever link."""
     found: dict[str, Path] = {}
     for path in paths:
-        inside = _coadds_under(path) if path.is_dir() else [path]
+        inside = _coadds_under(path) if os.path.isdir(path) else [path]
         if not inside:
             raise LaeError(f"{path}: no coadd-*.fits in this folder")
         for coadd in inside:

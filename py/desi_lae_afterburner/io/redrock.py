@@ -1,5 +1,6 @@
 """The pipeline's files beside a coadd: Redrock's redshifts, and the [OII] fits."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ def read_redrock(path: Path) -> tuple[np.ndarray, str]:
 def read_oii_snr(coadd: Path, targetids: np.ndarray) -> np.ndarray:
     """The S/N of [OII] at Redrock's redshift; NaN where no emline file gives it."""
     snr, path = np.full(len(targetids), np.nan), beside(coadd, "emline")
-    if len(targetids) and path.exists():
+    if len(targetids) and os.path.lexists(path):
         with FitsFile(path) as file:
             table = file.table("EMLINEFIT", "an emline file", _OII_COLUMNS)
         if len(column_names(table)) == len(_OII_COLUMNS):

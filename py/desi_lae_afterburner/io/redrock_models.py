@@ -27,9 +27,9 @@ _TEMPLATE_METHODS = ("PCA", "NMF")
 def read_models(coadd: Coadd, rows: np.ndarray) -> np.ndarray:
     """The models of some of a coadd's rows, on the common grid; NaN where there is none."""
     models = np.full((len(rows), NPIX), np.nan, np.float32)
-    if (path := beside(coadd.path, "rrmodel")).exists():
+    if os.path.lexists(path := beside(coadd.path, "rrmodel")):
         _fill_stored(models, path, coadd.fibermap["TARGETID"][rows])
-    elif "RR_TEMPLATE_DIR" in os.environ and (path := beside(coadd.path, "redrock")).exists():
+    elif "RR_TEMPLATE_DIR" in os.environ and os.path.lexists(path := beside(coadd.path, "redrock")):
         _fill_evaluated(models, path, coadd, rows)
     return models
 
