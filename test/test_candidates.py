@@ -10,6 +10,8 @@ from astropy.table import Table, vstack
 from desispec.io import read_spectra
 
 from desi_lae_afterburner import LaeError, find_laes
+from desi_lae_afterburner.io.fits import FitsFile
+from desi_lae_afterburner.io.stacks import read_stacks
 from desi_lae_afterburner.merge.loading import load_candidates
 from desi_lae_afterburner.scripts import afterburner, stack
 from helpers import ROOT, assert_same, lae, plain, search_file, write_plain
@@ -136,3 +138,34 @@ def test_files_of_the_first_release_lead_to_their_own_spectra_alone(tmp_path, mo
         file["FIBERMAP"].write_column("FLUX_G", np.ones(4, "f4"))
     with pytest.raises(LaeError, match="not the coadd that was searched"):
         coadds_of(tmp_path / "merged.fits", str(mock))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("TARGETID", lambda column: column.astype(float)),
+        ("Z_LYA", lambda column: ["high"] * len(column)),
+        ("Z_LYA", lambda column: np.c_[column, column]),
+    ],
+)
+def test_a_selections_column_of_another_type_is_refused(other, tmp_path, name, change):
+    rows = Table.read(other / "selection.fits")
+    rows[name] = change(rows[name])
+    rows.write(path := tmp_path / "changed.fits")
+    with pytest.raises(LaeError, match=f"changed.fits: {name} was saved as"):
+        load_candidates(path)
+
+
+def test_a_zeroed_row_of_a_merged_file_or_a_composite_is_refused(other, tmp_path):
+    stack.main([other / "merged.fits", "--keep-warnings", "--output", tmp_path / "stack.fits"])
+    for path, read in (
+        (other / "merged.fits", load_candidates),
+        (tmp_path / "stack.fits", read_stacks),
+    ):
+        content = bytearray(path.read_bytes())
+        with FitsFile(path) as file:
+            start, width = file.hdu(1).data_start, file.hdu(1).shape[1]
+        content[start : start + width] = bytes(width)
+        (tmp_path / "zeroed.fits").write_bytes(content)
+        with pytest.raises(LaeError, match=r"zeroed\.fits: damaged"):
+            read(tmp_path / "zeroed.fits")

@@ -104,8 +104,8 @@ def test_inherited_cards_stay_but_for_the_layout_and_those_we_set(tmp_path):
     header = fits.Header({"SPECPROD": "loa", "LONG": "x" * 150, "NOTE": "theirs"})
     header["HISTORY"] = "Made by desi_zcatalog"
     fits.PrimaryHDU(np.zeros(3), header).writeto(tmp_path / "theirs.fits", checksum=True)
-    with fitsio.FITS(tmp_path / "theirs.fits") as file:
-        create(tmp_path / "ours.fits", [], {"NOTE": ("ours", "")}, file[0].read_header_list())
+    with FitsFile(tmp_path / "theirs.fits") as file:
+        create(tmp_path / "ours.fits", [], {"NOTE": ("ours", "")}, file.hdu(0).records())
     with fits.open(tmp_path / "ours.fits", checksum=True) as hdus:
         kept = hdus[0].header
     assert [kept[k] for k in ("SPECPROD", "LONG", "NOTE", "NAXIS")] == ["loa", "x" * 150, "ours", 0]
@@ -131,3 +131,34 @@ def test_fitsio_writes_in_any_folder_and_never_in_silence_to_a_full_disk(tmp_pat
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
+
+
+def test_a_long_hierarch_string_spares_the_card_before_it_and_is_inherited_whole(tmp_path):
+    header = fits.Header({"PRODDIR": "/mock", "HIERARCH a long name": "it's " * 40 + "."})
+    fits.PrimaryHDU(header=header).writeto(tmp_path / "theirs.fits")
+    with FitsFile(tmp_path / "theirs.fits") as file:
+        assert file.header()["PRODDIR"] == "/mock"
+        create(tmp_path / "ours.fits", [], {}, file.hdu(0).records())
+    assert fits.getval(tmp_path / "ours.fits", "a long name") == header["a long name"]
+
+
+def test_a_string_ends_at_its_first_nul(path):
+    create(
+        path,
+        [TableHdu("T", (Column("A", "U5", ""),), [np.array([("ab\0cd",)], [("A", "U5")])])],
+        {},
+    )
+    with FitsFile(path) as file:
+        assert file.table("T", "")["A"].tolist() == ["ab"]
+
+
+@pytest.mark.parametrize("keyword", ["TSCAL1", "TZERO1"])
+def test_scaled_integers_are_refused_and_not_misread(path, keyword):
+    columns = (Column("EBV", "i2", ""), Column("OTHER", "u2", ""))
+    create(
+        path, [TableHdu("T", columns, [np.ones(2, dtype_of(columns))], {keyword: (0.5, "")})], {}
+    )
+    with FitsFile(path) as file:
+        assert file.table("T", "", ["OTHER"])["OTHER"].tolist() == [1, 1]
+        with pytest.raises(LaeError, match="EBV holds integers scaled"):
+            file.table("T", "")

@@ -188,3 +188,14 @@ def test_each_persons_newest_grade_counts_once(read, grades, kind):
 def test_an_export_of_format_1_does_not_cancel_its_correction(read):
     old = f'TARGETID,CLASS,Z,COMMENT\r\n{A},NONE,,""\r\n{B},STAR,0,""\r\n'
     assert read(old, EXPORT + graded(A, "LAE", "Al", 10)) == EXPECTED[:2]
+
+
+def test_a_masked_integer_in_fits_is_a_blank(tmp_path):
+    table = Table(Table.read(CLEAN, format="ascii.csv"), masked=True)
+    table["QUALITY"] = np.ma.array([4, 4, 4], mask=[False, False, True])
+    table.write(path := tmp_path / "labels.fits")
+    assert read_labels([path])[FIELDS].tolist() == EXPECTED[:2]
+    table["TARGETID"].mask[1] = True
+    table.write(path, overwrite=True)
+    with pytest.raises(LaeError, match="row 2: TARGETID '' is not an integer"):
+        read_labels([path])

@@ -262,3 +262,16 @@ def test_a_flat_folder_is_merged(tmp_path):
     os.truncate(folder / "mine1.fits", 9000)
     with pytest.raises(LaeError, match="mine1.fits: truncated"):
         merge(None, folder / "all.fits", "--indir", folder)
+
+
+def test_join_keeps_a_null_and_refuses_a_column_that_it_would_change(tmp_path):
+    def join(column):
+        columns = [fits.Column("TARGETID", "K", array=ids), column]
+        fits.BinTableHDU.from_columns(columns, name="ZCATALOG").writeto(zpix, overwrite=True)
+        merge(tmp_path, tmp_path / "joined.fits", "--zcatalog", zpix, "--join")
+
+    ids, zpix = write_search(tmp_path, pixel(1), [4000, 0]), tmp_path / "zpix-main-dark.fits"
+    join(fits.Column("NIGHTS", "J", null=-9, array=[-9, 3]))
+    assert Table.read(tmp_path / "joined.fits", 1)["NIGHTS"].tolist() == [None, 3]
+    with pytest.raises(LaeError, match="NIGHTS holds arrays of varying length"):
+        join(fits.Column("NIGHTS", "PJ()", array=[[1], [2, 3]]))

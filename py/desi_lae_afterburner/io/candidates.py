@@ -23,7 +23,7 @@ from ..datamodel.merged import (
 from ..errors import LaeError
 from ..scope import DEFAULT_SCOPE, Scope
 from .catalog import HDU as CATALOG_HDU
-from .catalog import read_header, read_table
+from .catalog import check_sums, read_header, read_table
 from .fits import FitsFile, TableHdu
 from .identity import is_same_file
 from .observations import rows_in_coadd
@@ -177,6 +177,9 @@ def read_candidates(path: Path, specprod: str | None, coadds: Sequence[Path] = (
     with FitsFile(path) as file:
         header = read_own_header(file, CANDIDATES_HDU, _WHAT)
         stored = _read_with_paths(file, CANDIDATES_HDU, CANDIDATES)
+        # Not otherwise: a user who edited the table may have left its old checksum.
+        if (stored["LAE_CLASS"] == "").any():
+            check_sums(file, CANDIDATES_HDU)
         listed = _read_with_paths(file, COADDS_HDU, COADDS) if COADDS_HDU in file else None
         pile_ups = empty_table(PILE_UPS, 0)
         if PILE_UPS_HDU in file:

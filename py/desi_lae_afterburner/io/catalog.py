@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -120,8 +121,11 @@ def write_catalog(path: Path, catalog: np.ndarray, cards: Cards) -> None:
 
 def read_table(file: FitsFile, hdu: str, columns: tuple[Column, ...], what: str) -> np.ndarray:
     """One of our tables, with exactly ``columns``. Those later than its format are unmeasured."""
-    stored = file.table(hdu, what)
+    stored = file.table(hdu, what, [column.name for column in columns])
     present = [column.name for column in columns if column.name in column_names(stored)]
+    for name in _mistyped(stored.dtype, dtype_of(columns)):
+        wanted, found = dtype_of(columns)[name], stored.dtype[name]
+        raise LaeError(f"{file.path}: {name} was saved as {found.name}, and must be {wanted.name}")
     if len(present) == len(columns):
         same_columns = tuple(present) == column_names(stored)
         return (stored if same_columns else stored[present]).astype(dtype_of(columns), copy=False)
@@ -133,6 +137,18 @@ def read_table(file: FitsFile, hdu: str, columns: tuple[Column, ...], what: str)
     table = empty_table(columns, len(stored))
     table[present] = stored[present]
     return table
+
+
+@lru_cache(maxsize=16)
+def _mistyped(stored: np.dtype, ours: np.dtype) -> list[str]:
+    """The columns that a user has changed so that a cast would fail, or lose values."""
+    return [
+        name
+        for name in stored.names or ()
+        if stored[name].shape != ours[name].shape
+        or (stored[name].kind == "U") != (ours[name].kind == "U")
+        or (name == "TARGETID" and stored[name].kind not in "iu")
+    ]
 
 
 def check_sums(file: FitsFile, hdu: str = HDU) -> None:

@@ -27,7 +27,6 @@ from .atomic import GZIP_MAGIC, write_atomically
 from .fits_headers import (
     ALL_ONES,
     BLOCK,
-    CARD,
     Hdu,
     add_words,
     find_hdus,
@@ -37,8 +36,8 @@ from .fits_headers import (
 
 #: Header keywords, each with its value and comment.
 Cards = Mapping[str, tuple[Any, str]]
-#: A header as fitsio's ``read_header_list`` gives it.
-Records = Sequence[dict[str, Any]]
+#: A header as :meth:`.Hdu.records` gives it.
+Records = Sequence[tuple[str, str]]
 Opened = TypeVar("Opened", bound="FitsFile")
 
 _DEPENDENCIES = (
@@ -49,7 +48,7 @@ _PRIMARY = {"SIMPLE": True, "BITPIX": 8, "NAXIS": 0, "EXTEND": True}
 #: Keywords that describe an HDU's own layout or bytes, and so are never inherited.
 _STRUCTURAL = re.compile(
     r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|TFIELDS|THEAP|BSCALE|BZERO|CHECKSUM|DATASUM"
-    r"|CONTINUE|T(TYPE|FORM|UNIT|SCAL|ZERO|DIM)\d+"
+    r"|T(TYPE|FORM|UNIT|SCAL|ZERO|DIM)\d+"
 )
 _PIECE_BYTES = 1 << 22  # Read at a time, so that a large HDU need not be in memory twice.
 
@@ -111,6 +110,12 @@ class FitsFile:
         self.check_table(name, what)
         return self.hdus[name]
 
+    def check_columns(self, hdu: str | int, columns: Iterable[str]) -> None:
+        """Refuse any of ``columns`` that fitsio would misread."""
+        misread = fits_tables.misread_columns(self.hdu(hdu))
+        for name in filter(misread.__contains__, map(str.upper, columns)):
+            raise LaeError(f"{self.path}: {name} holds {misread[name]}: save it as plain numbers")
+
     def table(
         self, name: str, what: str, wanted: Iterable[str] | None = None, **options: Any
     ) -> np.ndarray:
@@ -123,6 +128,7 @@ class FitsFile:
             columns = [column for column in stored if column in asked]
             plain = {column: place for column in columns if (place := stored[column])}
             if columns and (options or len(plain) < len(columns)):
+                self.check_columns(name, columns)
                 return self.hdus[name].read(
                     columns=columns, upper=True, trim_strings=True, **options
                 )
@@ -226,20 +232,10 @@ def _write_table(stream: IO[bytes], table: TableHdu, shared: Cards) -> None:
 
 def _formatted(cards: Cards, inherited: Records) -> list[str]:
     """Our cards after the inherited ones, whose list of dependencies stays if they have one."""
-    if any(record["name"] == "DEPNAM00" for record in inherited):
+    if any(name == "DEPNAM00" for name, _ in inherited):
         cards = {name: card for name, card in cards.items() if not name.startswith("DEP")}
-    kept = [
-        _inherited_card(record)
-        for record in inherited
-        if record["name"] not in cards and not _STRUCTURAL.fullmatch(record["name"] or "")
-    ]
+    kept = [text for name, text in inherited if not (name in cards or _STRUCTURAL.fullmatch(name))]
     return [*kept, *(format_card(name, *card) for name, card in cards.items())]
-
-
-def _inherited_card(record: dict[str, Any]) -> str:
-    if re.match(r".{8}= .*&'", record["card_string"]):  # The first card of a long string.
-        return format_card(record["name"], record["value"], record.get("comment") or "")
-    return record["card_string"].ljust(CARD)
 
 
 @contextmanager

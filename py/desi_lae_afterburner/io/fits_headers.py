@@ -55,7 +55,7 @@ class Hdu:
         return default if at < 0 else _parse_card(self.raw[at : at + CARD])[1]
 
     def cards(self) -> dict[str, Any]:
-        """Every keyword that has a value."""
+        """Every keyword that has a value, but for those of HIERARCH cards."""
         found: dict[str, Any] = {}
         name = ""
         for at in range(0, len(self.raw), CARD):
@@ -64,7 +64,22 @@ class Hdu:
                 name, found[name] = _parse_card(card)
             elif (more := _CONTINUE.match(card.decode("latin1"))) and name:
                 found[name] = str(found[name]).removesuffix("&") + _string(more[1])
+            else:
+                name = ""  # Or a HIERARCH card's long string would lengthen the value before it.
         return found
+
+    def records(self) -> list[tuple[str, str]]:
+        """Each keyword, and its cards as they are stored: several, for a long string."""
+        records: list[tuple[str, str]] = []
+        for card in re.findall(f".{{{CARD}}}", _UNPRINTABLE.sub("?", self.raw.decode("latin1"))):
+            name = card[:8].strip().upper()
+            if name == "END":
+                break
+            if name == "CONTINUE" and records:
+                name, before = records.pop()
+                card = before + card
+            records.append((name, card))
+        return records
 
 
 def find_hdus(descriptor: int, size: int) -> list[Hdu]:

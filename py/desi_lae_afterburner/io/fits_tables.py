@@ -56,6 +56,21 @@ def _stored_columns(described: bytes, width: int) -> dict[str, tuple[np.dtype, i
     return columns
 
 
+def misread_columns(hdu: Hdu) -> dict[str, str]:
+    """The columns to which fitsio gives wrong values without a word, and what each holds."""
+    cards, found = hdu.cards(), {}
+    for n in range(1, cards.get("TFIELDS", 0) + 1):
+        form = str(cards.get(f"TFORM{n}")).strip().lstrip("0123456789")
+        scale, zero = cards.get(f"TSCAL{n}", 1), cards.get(f"TZERO{n}", 0)
+        scaled = scale != 1 or (zero and (form, zero) not in _OFFSET.values())
+        name = str(cards.get(f"TTYPE{n}", f"COL{n}")).strip().upper()
+        if form.startswith(("P", "Q")) and form[1:2] != "A":  # They come padded with zeros.
+            found[name] = "arrays of varying length"
+        elif form in ("B", "I", "J", "K") and scaled:
+            found[name] = "integers scaled by TSCAL or TZERO"
+    return found
+
+
 def native_dtype(fields: dict[str, tuple[np.dtype, int]]) -> np.dtype:
     """The type of the array that :func:`decode` fills."""
     return np.dtype(
@@ -71,7 +86,8 @@ def decode(raw: np.ndarray, fields: dict[str, tuple[np.dtype, int]], rows: np.nd
     for name, (kind, offset) in fields.items():
         cells = np.ascontiguousarray(raw[:, offset : offset + kind.itemsize])  # For NumPy 1.22.
         if kind.kind == "S":
-            rows[name] = np.char.rstrip(cells.astype(np.uint32).view(f"U{kind.itemsize}")[:, 0])
+            text = cells * np.logical_and.accumulate(cells, axis=1)  # A NUL ends a string.
+            rows[name] = np.char.rstrip(text.astype(np.uint32).view(f"U{kind.itemsize}")[:, 0])
         else:
             rows[name] = (cells == ord("T") if kind.kind == "b" else cells.view(kind))[:, 0]
 

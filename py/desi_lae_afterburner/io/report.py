@@ -15,7 +15,7 @@ import numpy as np
 from ..datamodel.columns import empty_table
 from ..datamodel.validation import BY_DEPTH, HDUS
 from ..errors import blaming
-from .catalog import read_header, read_table
+from .catalog import check_sums, read_header, read_table
 from .fits import FitsFile
 from .outputs import Kind, check_output, kind_of
 
@@ -47,6 +47,8 @@ def read_validation(path: Path) -> Validation:
     what = "a file from desi_lae_validate"
     with FitsFile(path) as file:
         header = read_header(file, "CURVES", what)
+        for name in filter(file.__contains__, HDUS):
+            check_sums(file, name)
         tables = [read_table(file, n, HDUS[n], what) for n in ("FIGURES", "CURVES", "INJECTIONS")]
         by_depth = empty_table(BY_DEPTH, 0)
         if "BY_DEPTH" in file:

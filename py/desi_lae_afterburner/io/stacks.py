@@ -10,7 +10,7 @@ from .._version import __version__
 from ..datamodel.columns import INVERSE_SQUARE
 from ..datamodel.composite import COMPOSITE
 from .atomic import write_atomically
-from .catalog import read_header, read_table
+from .catalog import check_sums, read_header, read_table
 from .fits import Cards, FitsFile, TableHdu, dependency_cards, finish_hdu, new_fits, write_tables
 
 _HDU, _WHAT = "COMPOSITE", "a file from desi_lae_stack"
@@ -58,6 +58,7 @@ def read_stacks(path: Path) -> list[Stack]:
         stacks = []
         for name in (hdu.get_extname() for hdu in file.hdus.hdu_list):
             if name.startswith(_HDU):
+                check_sums(file, name)
                 header, table = file.header(name), read_table(file, name, COMPOSITE, _WHAT)
                 stacks.append(Stack(header["LABEL"], header["NSPEC"], header["NORM"], table))
     return stacks

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -118,13 +119,22 @@ def _read_fits(path: Path, headings: Headings, needed: str) -> UserTable:
             names = {_heading(name): name for name in hdu.get_colnames()}
             found = _match(headings, names)
             if {"targetid", needed} <= found.keys():
-                table = hdu.read(columns=[names[heading] for heading in found.values()])
-                columns = {name: table[names[heading]] for name, heading in found.items()}
+                file.check_columns(hdu.get_extnum(), [names[heading] for heading in found.values()])
+                columns = {name: _read_column(hdu, names[h]) for name, h in found.items()}
                 for name, column in columns.items():
                     if column.ndim > 1:
                         raise LaeError(f"{path}: {found[name].upper()} has several values a row")
                 return UserTable(path, found, columns)
     raise LaeError(f"{path}: no table with {_expected(headings, needed)}")
+
+
+def _read_column(hdu: Any, name: str) -> np.ndarray:
+    """An integer column's TNULL, as which a masked cell is saved, becomes a blank."""
+    values, header, n = hdu.read_column(name), hdu.read_header(), hdu.get_colnames().index(name) + 1
+    if values.dtype.kind not in "iu" or header.get(f"TNULL{n}") is None:
+        return values
+    blank = values == header[f"TNULL{n}"]
+    return np.where(blank, "", values.astype(str)) if blank.any() else values
 
 
 def _read_text(path: Path, headings: Headings, needed: str) -> UserTable:

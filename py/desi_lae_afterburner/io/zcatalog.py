@@ -93,14 +93,13 @@ class Zcatalog(FitsFile):
 
         def write(temporary: Path) -> None:
             everything = [self._extended(columns, pieces), *tables]
-            create(temporary, everything, cards, self.hdus[0].read_header_list())
+            create(temporary, everything, cards, self.hdu(0).records())
             self._append_other_hdus(temporary)
 
         write_atomically(output, write)
 
     def _extended(self, columns: tuple[Column, ...], pieces: Iterable[np.ndarray]) -> TableHdu:
-        records = self._hdu.read_header_list()
-        by_name = {record["name"]: record for record in records}
+        by_name = {record["name"]: record for record in self._hdu.read_header_list()}
         own = tuple(
             Column(
                 name,
@@ -120,10 +119,7 @@ class Zcatalog(FitsFile):
                 start += len(piece)
                 yield rows
 
-        nulls = {
-            k: (v, "") for k, v in self._cards.items() if re.fullmatch(r"T(NULL|DISP)\d+", str(k))
-        }
-        return TableHdu(HDU, (*own, *columns), joined(), nulls, records)
+        return TableHdu(HDU, (*own, *columns), joined(), inherited=self.hdu(HDU).records())
 
     def _append_other_hdus(self, path: Path) -> None:
         """Append every other extension, such as EXP_FIBERMAP, byte for byte."""

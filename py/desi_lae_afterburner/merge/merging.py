@@ -19,6 +19,7 @@ from ..io.origins import path_to_text
 from ..io.outputs import Kind, check_output
 from ..io.searches import Search
 from ..io.spool import Spool, scratch_beside
+from ..io.zcatalog import HDU as ZCATALOG_HDU
 from ..io.zcatalog import MATCHED_HDU, Zcatalog
 from .gathering import Gatherer
 from .inventory import Inventory
@@ -73,6 +74,8 @@ def merge_zcatalog(inventory: Inventory, settings: Settings, path: Path, join: b
             raise LaeError(
                 f"{path}: it already has a column {clash[0]}; join the original zcatalog"
             )
+        if join:
+            zcatalog.check_columns(ZCATALOG_HDU, zcatalog.names)
         spool = Spool(zcatalog.size, dtype_of(CATALOG), scratch)
         tables, answers, cards = _answer(inventory, settings, zcatalog, spool)
         if join:
