@@ -169,3 +169,13 @@ def test_a_zeroed_row_of_a_merged_file_or_a_composite_is_refused(other, tmp_path
         (tmp_path / "zeroed.fits").write_bytes(content)
         with pytest.raises(LaeError, match=r"zeroed\.fits: damaged"):
             read(tmp_path / "zeroed.fits")
+
+
+@pytest.mark.parametrize("keyword", [b"LAEFMT  ", b"GCOUNT  "])
+def test_a_damaged_header_is_one_line(other, tmp_path, keyword):
+    content = (other / "merged.fits").read_bytes()
+    at = content.rindex(keyword) if keyword == b"GCOUNT  " else content.index(keyword)
+    damaged = content[:at] + (keyword + b"= 'x'").ljust(80) + content[at + 80 :]
+    (path := tmp_path / "merged.fits").write_bytes(damaged)
+    with pytest.raises(LaeError, match=r"merged\.fits: damaged"):
+        load_candidates(path)

@@ -174,6 +174,8 @@ def read_header(file: FitsFile, hdu: str = HDU, what: str = "an LAE catalog") ->
     """The primary header of one of our files, which must have ``hdu`` and a known format."""
     file.check_table(hdu, what)
     header = file.header()
+    if not all(isinstance(file.hdu(each).get("LAEFMT", 1), int) for each in (0, hdu)):
+        raise LaeError(f"{file.path}: damaged: LAEFMT is not an integer")
     if header.get("LAEFMT", FORMAT_VERSION) > FORMAT_VERSION:
         raise LaeError(f"{file.path}: format {header['LAEFMT']} needs a newer desi_lae_afterburner")
     return header

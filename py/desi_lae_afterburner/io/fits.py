@@ -95,6 +95,8 @@ class FitsFile:
         with blaming(self.path, "damaged", ValueError):
             file = self._cleanup.enter_context(_by_descriptor(self.descriptor))
             file.update_hdu_list()
+            if len(file) < len(self.layout):  # fitsio takes a bad header for the file's end.
+                raise ValueError(f"the header of HDU {len(file)} is not valid")
         return file
 
     def header(self, hdu: str | int = 0) -> dict[str, Any]:
