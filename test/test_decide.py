@@ -34,7 +34,19 @@ def lines_of(*chances):
     ],
 )
 def test_probabilities_give_the_class(chances, verdict):
-    assert decide.classify(lines_of(chances), Thresholds()).tolist() == [verdict]
+    assert decide.classify(lines_of(chances), Thresholds())[
+        ["class", "line_id", "maybe_agn"]
+    ].tolist() == [verdict]
+
+
+def test_a_fair_chance_of_a_cosmic_ray_is_a_warning_and_no_veto():
+    lines = lines_of({"LAE": 0.92, "cosmic": 0.08}, {"LAE": 0.99, "cosmic": 0.01}, {"cosmic": 1})
+    verdicts = decide.classify(lines, Thresholds(maybe_cosmic=0.05))
+    assert verdicts[["class", "maybe_cosmic"]].tolist() == [
+        ("LAE", True),
+        ("LAE", False),
+        ("NONE", False),
+    ]
 
 
 def test_each_row_keeps_its_likeliest_lya():

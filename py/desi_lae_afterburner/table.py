@@ -86,7 +86,7 @@ def add_forced(
     rows = forced.expected["row"]
     others = rows[~confirmed & np.isin(catalog["LAE_CLASS"][rows], LYA_CLASSES)]
     catalog["LAE_CLASS"][others] = "NONE"
-    catalog["LAE_WARN"][others] &= ~LaeWarn.MAYBE_AGN.value
+    catalog["LAE_WARN"][others] &= ~(LaeWarn.MAYBE_AGN.value | LaeWarn.MAYBE_COSMIC.value)
     catalog["LAE_WARN"][rows] &= ~_MEASURED_WARNINGS.value
     catalog["LINE_STAGE"][rows] = "FORCED"
     copy_columns(catalog, rows, _columns(forced, fibermap))
@@ -120,6 +120,7 @@ def _add_verdicts(catalog: np.ndarray, lines: np.ndarray, verdicts: np.ndarray) 
     catalog["LINE_ID"][rows] = verdicts["line_id"]
     _show_lines(catalog, lines[(verdicts["line_id"] != "NONE") | (lines["lya"] > _WORTH_SHOWING)])
     catalog["LAE_WARN"][rows] |= verdicts["maybe_agn"] * LaeWarn.MAYBE_AGN.value
+    catalog["LAE_WARN"][rows] |= verdicts["maybe_cosmic"] * LaeWarn.MAYBE_COSMIC.value
 
 
 def _add_found(

@@ -31,6 +31,7 @@ class LaeWarn(IntFlag):
     FOREGROUND = 1 << 9
     BAD_CONTINUUM = 1 << 10
     PILE_UP = 1 << 11
+    MAYBE_COSMIC = 1 << 12
 
 
 #: The warnings that belong to a row's spectrum, and would keep any line in it from GOOD_LAE.
@@ -60,6 +61,7 @@ WARNING_MEANINGS = {
     LaeWarn.BAD_CONTINUUM: "The continuum is far below zero, as beside an over-subtracted star",
     LaeWarn.PILE_UP: "Set by the merge: one of too many candidates at one wavelength, in one "
     "fiber, or beside bright neighbors",
+    LaeWarn.MAYBE_COSMIC: "Taken for Lya, but with a fair chance of being a cosmic ray",
 }
 
 

@@ -29,6 +29,8 @@ THRESHOLD_CARDS = {
     "civ_ratio": ("CIVRATIO", "AGN if CIV/Lya exceeds this ..."),
     "civ_sigmas": ("CIVSIGMA", "... by this many standard deviations"),
     "maybe_agn": ("MAYBEAGN", "Chance of an AGN that sets MAYBE_AGN"),
+    "maybe_cosmic": ("MAYBECR", "Chance of a cosmic ray that sets MAYBE_COSMIC"),
+    "rough_penalty": ("ROUGHPEN", "Log odds lost by a peak on a rough continuum"),
 }
 #: The same for a model's red part, in a search that uses both.
 _RED_THRESHOLDS = {

@@ -14,7 +14,7 @@ from .spec import CELL_PIX, LYA_LABELS, Spec
 #: The least and the most of each setting, far beyond any that is of use.
 _LIMITS = {
     "gate_snr": (2, 100), "finder_logit": (-50, 50), "min_prob": (0.001, 1), "civ_ratio": (0, 100),
-    "civ_sigmas": (0, 100), "maybe_agn": (0, 1),
+    "civ_sigmas": (0, 100), "maybe_agn": (0, 1), "maybe_cosmic": (0, 1), "rough_penalty": (0, 50),
     "scale": (0.01, 100), "shifts": (-100, 100), "error_scale": (0.01, 100), "cut_steps": (-1, 1),
     "channels": (1, 64), "hidden": (2, 1024), "continuum_say": (0, 100),
     "waves": (WAVE[0], WAVE[-1]), "span": (0, NPIX),

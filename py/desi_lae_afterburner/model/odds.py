@@ -9,8 +9,8 @@ from .spec import Spec
 
 #: The boosts at which a calibration states how the cut on LAE_PROB moves.
 CUT_BOOSTS = (-2.3, 0.0, 2.3, 4.6, 6.9)
-#: A line that is more likely not Lyman alpha is never accepted, and a sure one always.
-CUT_LIMITS = (0.5, 0.99)
+#: However rich the sample, a line needs odds of nearly two to one; a sure one is always accepted.
+CUT_LIMITS = (0.63, 0.99)
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,9 @@ class Thresholds:
     civ_ratio: float = 0.15  #: CIV/Lyman alpha above which a source is an AGN ...
     civ_sigmas: float = 2.5  #: ... by this many standard deviations.
     maybe_agn: float = 0.3  #: The chance of an active nucleus at which an LAE is flagged.
+    maybe_cosmic: float = 1.0  #: The same for the chance of a cosmic ray.
+    #: Taken from the log odds of a narrow line that does not stand out from a rough continuum.
+    rough_penalty: float = 0.0
 
 
 @dataclass(frozen=True)

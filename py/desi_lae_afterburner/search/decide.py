@@ -5,7 +5,7 @@ import numpy as np
 from ..model.odds import Thresholds
 
 #: A row's class before its line is measured.
-VERDICT = np.dtype([("class", "U10"), ("line_id", "U6"), ("maybe_agn", "?")])
+VERDICT = np.dtype([("class", "U10"), ("line_id", "U6"), ("maybe_agn", "?"), ("maybe_cosmic", "?")])
 _INTERLOPER_WEIGHT = 0.01  # Another line is a row's best only where none has this chance of Lya.
 _WIDEST_GALAXY_PIX = 8.0
 
@@ -39,4 +39,5 @@ def classify(lines: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     verdicts["line_id"] = np.where(lines["lya"] >= 0.5, "LYA", other)
     doubtful = active > thresholds.maybe_agn * lines["lya"]
     verdicts["maybe_agn"] = (verdicts["class"] == "LAE") & doubtful
+    verdicts["maybe_cosmic"] = is_lya & (lines["cosmic"] > thresholds.maybe_cosmic)
     return verdicts

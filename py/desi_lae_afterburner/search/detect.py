@@ -28,6 +28,7 @@ DETECTION = np.dtype(
         *((label, "f8") for label in LYA_LABELS),  # ... of each kind of it, anywhere ...
         ("interloper", "f8"),  # ... and of another line.
         ("interloper_label", "U7"),  # The likeliest of those.
+        ("cosmic", "f8"),  # The chance of a cosmic ray.
         ("label", "U7"),  # The likeliest of all.
         ("min_prob", "f8"),  # The cut that applies to it.
     ]
@@ -39,6 +40,9 @@ _FULL_ROWS = 128
 _RANGE_MARGIN = 2.0  # Å. A line on the range's very edge may be placed just beyond it.
 # Up to this S/N, it may be noise that keeps a peak's odds low, and a richer sample makes up for it.
 _MARGINAL_SNR = 5.5
+_ROUGH_SCATTER = 1.5  # Of the filtered spectrum, over its noise: more than a misstated ivar gives.
+_SIGNIFICANT = 4.7  # Standard deviations that chance seldom reaches in a whole spectrum.
+_HIGHEST_FEATURE = 3.0  # Over the continuum: no gap between absorption lines rises further.
 
 
 @dataclass
@@ -149,7 +153,10 @@ def _identify(proposals: Proposals, peaks: np.ndarray, plan: Plan) -> np.ndarray
     lines["wave"] = wave = wave_of(top)
     lines["wave_err"] = wave_of(top + error * submodel.calibration.error_scale) - wave
 
-    chances = probabilities(output.logits, submodel.calibration, label_boosts(spec, plan.boost))
+    penalty = np.outer(_lost_in_structure(peaks), np.isin(spec.labels, ("LAE", "AGN")))
+    boosts = label_boosts(spec, plan.boost) - submodel.thresholds.rough_penalty * penalty
+    chances = probabilities(output.logits, submodel.calibration, boosts)
+    lines["cosmic"] = chances[:, [label == "COSMIC" for label in spec.labels]].sum(axis=1)
     kinds, others = chances[:, spec.columns(LYA_LABELS)], chances[:, spec.columns(spec.interlopers)]
     start, end = plan.waves
     inside = (wave < end + _RANGE_MARGIN) & ((wave > start - _RANGE_MARGIN) | (start == WAVE_MIN))
@@ -160,6 +167,15 @@ def _identify(proposals: Proposals, peaks: np.ndarray, plan: Plan) -> np.ndarray
     lines["label"] = np.array(spec.labels)[chances.argmax(axis=1)]
     lines["min_prob"] = plan.thresholds.min_prob
     return lines
+
+
+def _lost_in_structure(peaks: np.ndarray) -> np.ndarray:
+    """Which peaks are no more significant than noise, if the continuum's features are the noise.
+
+    Real stars have features that no simulator draws, so such a peak needs better evidence.
+    """
+    rough = (peaks["scatter"][:, 1] > _ROUGH_SCATTER) & (peaks["prominence"] < _SIGNIFICANT)
+    return rough & (peaks["height"] < _HIGHEST_FEATURE * np.abs(peaks["continuum"]))
 
 
 def _position(peaks: np.ndarray, output: Output[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

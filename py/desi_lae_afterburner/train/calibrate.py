@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +25,16 @@ from .recipe import CLEAR_SNR
 
 _FINDER_LOSS = 0.002  # The share of clear lines that the finder may drop.
 _PRIOR_PULL = 0.3  # Holds a rare label's shift near its prior, in units of examples.
+_CONTENDER, _CONTENDERS_PULL = 0.2, 1.5  # A chance of Lya; the pull towards the fit to all peaks.
+
+
+class _Seen(NamedTuple):
+    """The identifier's logits for some examples, and what is known of those."""
+
+    logits: np.ndarray
+    handicaps: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
 
 
 def calibrate_finder(submodel: Submodel, examples: Examples) -> None:
@@ -50,7 +61,14 @@ def calibrate_identifier(
     weights = np.array([spec.mix[kind] / mix[kind] for kind in answers["kind"].tolist()])
     weights /= weights.mean()
     handicaps = np.outer(answers["log_kept"], ~np.isin(spec.labels, LYA_LABELS))
-    scale, shifts = _fit_odds(output.logits, handicaps, answers["label"], weights)
+    seen = _Seen(output.logits, handicaps, answers["label"], weights)
+    scale, shifts = _fit_odds(seen, _prior_shifts(seen), _PRIOR_PULL)
+    # Most peaks of a label look nothing like Lyman alpha. Fit again to the few that do.
+    lya = probabilities(output.logits, Calibration(scale, shifts))[:, spec.columns(LYA_LABELS)]
+    near = (lya.sum(axis=1) > _CONTENDER) & (answers["snr"] > submodel.thresholds.gate_snr)
+    if near.any():
+        contenders = _Seen(*(part[near] for part in seen))
+        _, shifts = _fit_odds(contenders, np.array(shifts), _CONTENDERS_PULL, scale)
     clear = (answers["label"] == spec.labels.index("LAE")) & (answers["true_snr"] > CLEAR_SNR)
     pulls = ((output.offset - answers["offset"]) / np.exp(output.log_error))[clear]
     submodel.calibration = Calibration(scale, shifts, nmad(pulls))
@@ -87,23 +105,28 @@ def _cut(
     return float(np.clip(chance[order][pure_enough].min(initial=1), *CUT_LIMITS))
 
 
+def _prior_shifts(seen: _Seen) -> np.ndarray:
+    """How much commoner each label is with the weights than without."""
+    size = seen.logits.shape[1]
+    weighted, counts = (np.bincount(seen.labels, w, size) for w in (seen.weights, None))
+    return np.log((weighted + 1) / (counts + 1))
+
+
 def _fit_odds(
-    logits: np.ndarray, handicaps: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    seen: _Seen, start: np.ndarray, pull: float, scale: float | None = None
 ) -> tuple[float, tuple[float, ...]]:
-    """The scale and the shift for each label that fit the weighted labels best."""
-    size = logits.shape[1]
-    counts = np.bincount(labels, minlength=size)
-    prior = torch.tensor(np.log((np.bincount(labels, weights, size) + 1) / (counts + 1)))
-    shifts, log_scale = prior.clone().requires_grad_(), torch.zeros((), requires_grad=True)
-    x, h, w = (torch.tensor(array).double() for array in (logits, handicaps, weights))
-    y = torch.tensor(labels.copy())
+    """The scale, unless given, and the shifts near ``start`` that fit the weighted labels best."""
+    prior, y = torch.tensor(start), torch.tensor(seen.labels.copy())
+    x, h, w = (torch.tensor(part).double() for part in (seen.logits, seen.handicaps, seen.weights))
+    shifts = prior.clone().requires_grad_()
+    log_scale = torch.tensor(np.log(scale or 1), requires_grad=scale is None)
     optimizer = torch.optim.LBFGS([shifts, log_scale], max_iter=60, line_search_fn="strong_wolfe")
 
     def closure() -> torch.Tensor:
         optimizer.zero_grad()
         odds = log_scale.exp() * x + shifts + h
         each = torch.nn.functional.cross_entropy(odds, y, reduction="none")
-        value = (each @ w + _PRIOR_PULL * ((shifts - prior) ** 2).sum()) / len(y)
+        value = (each @ w + pull * ((shifts - prior) ** 2).sum()) / len(y)
         value.backward()
         return value
 

@@ -10,7 +10,7 @@ from desiutil.log import get_logger
 
 from ..errors import LaeError
 from ..inject.selection import find_coadds, read_backgrounds
-from ..io.model import load_model, save_model
+from ..io.model import DEFAULT_MODEL, load_model, save_model
 from ..io.outputs import Kind, check_output
 from ..model.model import Model, Plan, torch_threads
 from ..scope import Scope
@@ -47,7 +47,11 @@ def make_model(request: Request) -> None:
     if request.trials:
         require_optuna()
     coadds = find_coadds(request.backgrounds, request.specprod, bool(request.labels))
-    check_output(request.output, Kind.MODEL, [request.model, *coadds, *request.labels])
+    check_output(
+        request.output,
+        Kind.MODEL,
+        [request.model or (DEFAULT_MODEL if coadds else None), *coadds, *request.labels],
+    )
     base = load_model(request.model) if request.model or coadds else None
     chosen = {name: value for name, value in request.settings.items() if value is not None}
 

@@ -141,7 +141,7 @@ DESIGNS = (
         },
         natural_mix=mix_for(DEFAULT_SCOPE),
         effort=0.72,
-        purity=0.975,
+        purity=0.97,
     ),
     Design(
         Spec(

@@ -1,5 +1,6 @@
 """Making a model from nothing."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 
@@ -22,7 +23,13 @@ from .user_examples import UserExamples
 
 #: The identifier learns from peaks this far below the finder's cut too, and so how the odds fall.
 FINDER_MARGIN = 1.0
-_GATE_SNR = 4.7  # At 1% LAEs, a fainter peak is next to never likely enough.
+#: Those that no step of the training sets.
+THRESHOLDS = Thresholds(
+    gate_snr=4.7,  # At 1% LAEs, a fainter peak is next to never likely enough.
+    maybe_cosmic=0.05,
+    # Training has this many times the second objects that nature has.
+    rough_penalty=round(math.log(HARSH.blends / NATURAL.blends), 2),
+)
 _LEAST_SPECTRA = 1000
 # The spectra for each step, beside those that train the identifier.
 _FINDER_SHARE, _FINDER_CUT_SHARE, _CALIBRATION_SHARE, _JUDGING_SHARE = (
@@ -87,7 +94,7 @@ def record(recipe: Recipe, real_examples: int, trials: int) -> dict:
 def _with_finder(simulator: _Simulator) -> Submodel:
     torch.manual_seed(simulator.recipe.seed)
     spec = simulator.design.spec
-    submodel = replace(Submodel.untrained(spec), thresholds=Thresholds(gate_snr=_GATE_SNR))
+    submodel = replace(Submodel.untrained(spec), thresholds=THRESHOLDS)
     plan = lenient_plan(submodel, spec.gate.lowest_snr, 0)
     supply = simulator.supply(finder_examples, plan, HARSH, _FINDER_SHARE)
     fit(submodel.finder, map(Lesson.for_finder, supply), len(supply), simulator.recipe)
