@@ -21,6 +21,7 @@ from .scalars import scalars_of
 _NEAR, _WIDE = 1, 2  # The second and third zooms.
 _NOISE_REACH_PIX = 128  # The noise of a pixel is the mean over this many to either side.
 _TOP_REACH = 6  # The bins to either side of a zoom's middle in which the peak's top is sought.
+_ONE, _TWO, _FOUR = np.array([1, 2, 4], np.uint64)
 _NO_DATA_NOISE = 1e10
 _BIN_GAIN = 5.0  # A bin of the whole view has about this many times the S/N of a pixel.
 
@@ -213,10 +214,17 @@ def _rebin(
     """Weighted means above ``continuum`` between ``edges``, which may lie off the grid."""
     for i in range(len(edges) - 1):
         total, bottom = np.float32(0), np.float32(0)
-        first, last = max(edges[i], 0), max(min(edges[i + 1], len(flux)), 0)
-        for j in range(np.uint64(first), np.uint64(last)):  # Unsigned: no wrap-around checks.
-            total += flux[j] * ivar[j]
-            bottom += ivar[j]
+        # Unsigned indices need no wrap-around checks.
+        j, last = np.uint64(max(edges[i], 0)), np.uint64(max(min(edges[i + 1], len(flux)), 0))
+        while j + _FOUR <= last:  # Four at a time, so that few additions wait for the one before.
+            k, m, n = j + _ONE, j + _TWO, j + _TWO + _ONE
+            total += (flux[j] * ivar[j] + flux[k] * ivar[k]) + (
+                flux[m] * ivar[m] + flux[n] * ivar[n]
+            )
+            bottom += (ivar[j] + ivar[k]) + (ivar[m] + ivar[n])
+            j += _FOUR
+        while j < last:
+            total, bottom, j = total + flux[j] * ivar[j], bottom + ivar[j], j + _ONE
         mean[i] = total / bottom - continuum if bottom > 0 else 0.0
         weight[i] = bottom
 

@@ -16,8 +16,8 @@ from .composite import NORMS, Composite, normalisation
 
 #: The LINE_STAGE of rows measured at a given redshift, which are chosen as if it were a class.
 FORCED = "FORCED"
-# These doubt what a found line is. Forced rows are known, and would lose only their brightest.
-_OF_IDENTITY = LaeWarn.MAYBE_AGN | LaeWarn.UNCHECKED
+# These only doubt what a line is, and a forced row's is known.
+_OF_IDENTITY = LaeWarn.MAYBE_AGN | LaeWarn.MAYBE_COSMIC | LaeWarn.UNCHECKED
 _CHUNK_ROWS = 32
 
 
