@@ -164,7 +164,7 @@ DESIGNS = (
         },
         natural_mix=mix_for(Scope(0.5, _RED_ZRANGE)),  # The red arms serve samples picked in bands.
         effort=0.28,
-        purity=0.975,
+        purity=0.987,
     ),
 )  # fmt: skip
 
