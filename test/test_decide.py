@@ -13,7 +13,7 @@ from desi_lae_afterburner.table import has_strong_civ
 
 def lines_of(*chances):
     lines = np.zeros(len(chances), DETECTION)
-    lines["min_prob"], lines["interloper_label"] = 0.9, "OII"
+    lines["min_prob"], lines["interloper_label"], lines["width_pix"] = 0.9, "OII", 2.8
     for line, row in zip(lines, chances):
         for name, chance in row.items():
             line[name] = chance

@@ -89,6 +89,10 @@ def test_the_default_search_leaves_the_red_arms_alone(model):
 @pytest.mark.parametrize("z", [0.6, 0.85, 1.2, 1.55])
 def test_an_oii_doublet_in_the_red_is_no_lae(model, z):
     doublet = [(3727.09 * (1 + z), 55, 17), (3729.88 * (1 + z), 55, 23)]
+    doublet += [
+        (4862.68 * (1 + z), 55, 8),
+        (5008.24 * (1 + z), 55, 8),
+    ]  # Weak, and lost past z = 1.
     catalog = search_unnamed(plain([doublet] * 40), 40, model, WHOLE)
     assert (catalog["LAE_CLASS"] == "LAE").sum() <= 1 and (catalog["LINE_WAVE"] > 5900).all()
 

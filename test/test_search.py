@@ -52,6 +52,13 @@ def test_every_peak_leaves_a_trace_of_where_and_why_it_was_turned_down(model):
     assert catalog["LINE_SNR"][1] == 0 and (catalog["LINE_SNR"][[0, 2, 3, 4]] > 7).all()
 
 
+def test_a_peak_no_higher_than_its_stars_own_features_needs_better_evidence():
+    peaks = np.zeros(4, gate.PEAK)
+    peaks["snr"], peaks["height"], peaks["continuum"] = 20, [1, 1, 1, 50], 10
+    peaks["scatter"], peaks["prominence"] = [[2], [2], [1], [2]], [3, 8, 3, 3]
+    assert detect._lost_in_structure(peaks).tolist() == [True, False, False, False]
+
+
 def test_line_snr_is_the_matched_filters(model):
     source = plain([lae(2.8, 25, 130)], continuum=0, noiseless=True)
     optimal = np.sqrt(source.flux["B"][0] ** 2 @ source.ivar["B"][0])

@@ -61,7 +61,7 @@ WARNING_MEANINGS = {
     LaeWarn.BAD_CONTINUUM: "The continuum is far below zero, as beside an over-subtracted star",
     LaeWarn.PILE_UP: "Set by the merge: one of too many candidates at one wavelength, in one "
     "fiber, or beside bright neighbors",
-    LaeWarn.MAYBE_COSMIC: "Taken for Lya, but with a fair chance of being a cosmic ray",
+    LaeWarn.MAYBE_COSMIC: "Taken for Lya, but with a fair chance of being a cosmic ray's track",
 }
 
 

@@ -23,7 +23,7 @@ class Thresholds:
     civ_ratio: float = 0.15  #: CIV/Lyman alpha above which a source is an AGN ...
     civ_sigmas: float = 2.5  #: ... by this many standard deviations.
     maybe_agn: float = 0.3  #: The chance of an active nucleus at which an LAE is flagged.
-    maybe_cosmic: float = 1.0  #: The same for the chance of a cosmic ray.
+    maybe_cosmic: float = 1.0  #: The same for the chance that a resolved line is a cosmic ray.
     #: Taken from the log odds of a narrow line that does not stand out from a rough continuum.
     rough_penalty: float = 0.0
 

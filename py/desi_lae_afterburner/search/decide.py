@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..model.odds import Thresholds
+from ..model.spec import FILTER_SIGMA
 
 #: A row's class before its line is measured.
 VERDICT = np.dtype([("class", "U10"), ("line_id", "U6"), ("maybe_agn", "?"), ("maybe_cosmic", "?")])
@@ -39,5 +40,7 @@ def classify(lines: np.ndarray, thresholds: Thresholds) -> np.ndarray:
     verdicts["line_id"] = np.where(lines["lya"] >= 0.5, "LYA", other)
     doubtful = active > thresholds.maybe_agn * lines["lya"]
     verdicts["maybe_agn"] = (verdicts["class"] == "LAE") & doubtful
-    verdicts["maybe_cosmic"] = is_lya & (lines["cosmic"] > thresholds.maybe_cosmic)
+    # How common tracks along the trace are is far less well known than how common spikes are.
+    track = (lines["cosmic"] > thresholds.maybe_cosmic) & (lines["width_pix"] > FILTER_SIGMA)
+    verdicts["maybe_cosmic"] = is_lya & track
     return verdicts

@@ -174,7 +174,11 @@ def _lost_in_structure(peaks: np.ndarray) -> np.ndarray:
 
     Real stars have features that no simulator draws, so such a peak needs better evidence.
     """
-    rough = (peaks["scatter"][:, 1] > _ROUGH_SCATTER) & (peaks["prominence"] < _SIGNIFICANT)
+    scatter = peaks["scatter"][
+        :, 1
+    ]  # Of the whole spectrum; the prominence is against what is near.
+    weak = (peaks["prominence"] < _SIGNIFICANT) | (peaks["snr"] < _SIGNIFICANT * scatter)
+    rough = (scatter > _ROUGH_SCATTER) & weak
     return rough & (peaks["height"] < _HIGHEST_FEATURE * np.abs(peaks["continuum"]))
 
 

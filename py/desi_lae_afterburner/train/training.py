@@ -1,6 +1,5 @@
 """Making a model from nothing."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 
@@ -26,9 +25,8 @@ FINDER_MARGIN = 1.0
 #: Those that no step of the training sets.
 THRESHOLDS = Thresholds(
     gate_snr=4.7,  # At 1% LAEs, a fainter peak is next to never likely enough.
-    maybe_cosmic=0.05,
-    # Training has this many times the second objects that nature has.
-    rough_penalty=round(math.log(HARSH.blends / NATURAL.blends), 2),
+    maybe_cosmic=0.025,
+    rough_penalty=3.5,  # Odds of 30: training puts a third of its LAEs on other objects.
 )
 _LEAST_SPECTRA = 1000
 # The spectra for each step, beside those that train the identifier.
