@@ -59,7 +59,7 @@ def line_fit(bench: Bench, inputs: Workloads) -> None:
         return [peers.fit_with_scipy(*window) for window in windows]
 
     bench.compare(f"{count} Gaussian fits", ours, {"``curve_fit``": theirs})
-    gaps = [abs(fit - other) * np.sqrt(ivars) for (fit, ivars, _), other in zip(ours(), theirs())]
+    gaps = [abs(fit - other) * np.sqrt(ivars) for (fit, ivars, *_), other in zip(ours(), theirs())]
     bench.note("Largest gap from ``curve_fit``'s answers", f"{np.max(gaps):.3f}σ")
 
 
