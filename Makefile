@@ -10,7 +10,7 @@ PIP := $(BIN)/python -m pip install --quiet -c etc/constraints.txt
 demo: $(VENV)/.installed
 	rm -rf demo
 	$(BIN)/desi_lae_simulate demo/mock --pixels 3 --rows 400
-	$(BIN)/desi_lae_afterburner --healpix all --specprod demo/mock
+	$(BIN)/desi_lae_afterburner --healpix all --specprod demo/mock --lae-share 0.2
 	$(BIN)/desi_lae_zcatalog --specprod demo/mock --output demo/candidates.fits
 	$(BIN)/python etc/compare_with_truth.py demo/mock
 	$(BIN)/desi_lae_stack demo/candidates.fits --output demo/stack.fits

@@ -52,14 +52,17 @@ def line_fit(bench: Bench, inputs: Workloads) -> None:
         flux = peers.blurred_gaussian(diagonals, 0)(None, *line, 0) + rng.standard_normal(pixels)
         windows.append((flux.astype("f4"), np.ones(pixels, "f4"), diagonals, 100.0, 2.8, 40.0))
 
-    def ours() -> list[tuple]:
+    def ours() -> list:
         return [fit_gaussian(*window, SINGLE) for window in windows]
 
     def theirs() -> list[np.ndarray]:
         return [peers.fit_with_scipy(*window) for window in windows]
 
     bench.compare(f"{count} Gaussian fits", ours, {"``curve_fit``": theirs})
-    gaps = [abs(fit - other) * np.sqrt(ivars) for (fit, ivars, *_), other in zip(ours(), theirs())]
+    gaps = [
+        abs(fit.values - other) / np.sqrt(np.diag(fit.covariance))
+        for fit, other in zip(ours(), theirs())
+    ]
     bench.note("Largest gap from ``curve_fit``'s answers", f"{np.max(gaps):.3f}σ")
 
 
